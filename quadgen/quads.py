@@ -1,0 +1,87 @@
+"""The vocabulary of every other module: spans, quads, reviews and label sets."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+from quadgen.errors import QuadgenError
+
+Element = Literal["aspect", "category", "opinion", "sentiment"]
+ELEMENTS: tuple[Element, ...] = ("aspect", "category", "opinion", "sentiment")
+SPAN_ELEMENTS: tuple[Element, ...] = ("aspect", "opinion")
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """A piece of a review. Labelled data may give the words alone, without offsets."""
+
+    text: str
+    start: int | None = None
+    end: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Quad:
+    """One opinion. An aspect or opinion that is in `elements` and is None is implicit."""
+
+    aspect: Span | None = None
+    category: str | None = None
+    opinion: Span | None = None
+    sentiment: str | None = None
+    confidence: float | None = None
+    elements: tuple[Element, ...] = field(default=ELEMENTS, repr=False)
+
+    @property
+    def spans(self) -> list[Span]:
+        return [span for span in (self.aspect, self.opinion) if span is not None]
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    """One input record. `quads` is empty for no opinion, and None if not labelled or not read."""
+
+    text: str
+    quads: list[Quad] | None = None
+    row: int | None = None
+    fields: Mapping[str, Any] = field(default_factory=dict)
+    skipped: str | None = None
+    # A line of a benchmark format, which is never split into sentences.
+    whole: bool = field(default=False, compare=False, repr=False)
+    # Where it was read, for messages: "train.txt, line 7".
+    origin: str = field(default="", compare=False, repr=False)
+
+
+def label_key(label: str) -> str:
+    """What two spellings of one label share: `FOOD#QUALITY` and `food quality` have the same key."""
+    return " ".join(label.replace("#", " ").lower().split())
+
+
+@dataclass(frozen=True, slots=True)
+class Schema:
+    """The elements that a task has, and its labels as the user spelled them."""
+
+    elements: tuple[Element, ...] = ELEMENTS
+    categories: tuple[str, ...] = ()
+    sentiments: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, reviews: Iterable[Review]) -> Self:
+        """Collect the schema of labelled reviews. The first spelling of a label stands for the others."""
+        elements: tuple[Element, ...] | None = None
+        categories: dict[str, str] = {}
+        sentiments: dict[str, str] = {}
+        for review in reviews:
+            for quad in review.quads or ():
+                elements = elements or quad.elements
+                if quad.elements != elements:
+                    raise QuadgenError(
+                        f"{review.origin or repr(review.text)}: a quad has {', '.join(quad.elements)}, but "
+                        f"earlier ones have {', '.join(elements)}. Give every quad the same elements, "
+                        "with null for an implicit aspect or opinion."
+                    )
+                for label, seen in ((quad.category, categories), (quad.sentiment, sentiments)):
+                    if label is not None:
+                        seen.setdefault(label_key(label), label)
+        return cls(
+            elements or ELEMENTS, tuple(sorted(categories.values())), tuple(sorted(sentiments.values()))
+        )
