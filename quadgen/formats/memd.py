@@ -1,0 +1,33 @@
+"""The MEMD-ABSA format: JSON objects with `raw_words` and `quadruples`, counted in words."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from quadgen.errors import QuadgenError
+from quadgen.formats.aste import SENTIMENTS
+from quadgen.formats.benchmark import Words
+from quadgen.quads import Quad, Review
+
+
+def recognises(record: Mapping[str, Any]) -> bool:
+    return "raw_words" in record and "quadruples" in record
+
+
+def review_of(record: Mapping[str, Any], origin: str) -> Review:
+    try:
+        words = Words(record["raw_words"])
+        quads = [_quad(label, words) for label in record["quadruples"]]
+    except (KeyError, TypeError, ValueError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise QuadgenError(
+            f"{origin}: {cause}. A MEMD record has raw_words and quadruples, each with an aspect and an "
+            "opinion (from, to), a category, and the sentiment POS, NEU or NEG."
+        ) from error
+    return Review(words.text, quads, whole=True, origin=origin)
+
+
+def _quad(label: Mapping[str, Any], words: Words) -> Quad:
+    aspect, opinion = (words.span(label[name]["from"], label[name]["to"]) for name in ("aspect", "opinion"))
+    if label["sentiment"] not in SENTIMENTS or not isinstance(label["category"], str):
+        raise ValueError(f"the labels are {label['category']!r:.60} and {label['sentiment']!r:.60}")
+    return Quad(aspect, label["category"], opinion, SENTIMENTS[label["sentiment"]])

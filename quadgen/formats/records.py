@@ -1,0 +1,111 @@
+"""quadgen's own record: a review and its quads as a JSON object."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from quadgen.errors import QuadgenError
+from quadgen.quads import ELEMENTS, SPAN_ELEMENTS, Quad, Review, Span
+
+_KEYS = ("row", "text", "fields", "quads", "skipped")
+_QUAD = '{"aspect": "soup", "category": "food quality", "opinion": "cold", "sentiment": "negative"}'
+
+
+def to_record(review: Review) -> dict[str, Any]:
+    record: dict[str, Any] = {} if review.row is None else {"row": review.row}
+    record["text"] = review.text
+    record["fields"] = dict(review.fields)
+    record["quads"] = None if review.quads is None else [_quad_record(quad) for quad in review.quads]
+    if review.skipped is not None:
+        record["skipped"] = review.skipped
+    return record
+
+
+def _quad_record(quad: Quad) -> dict[str, Any]:
+    record = {}
+    for element in quad.elements:
+        value = getattr(quad, element)
+        record[element] = _span_record(value) if isinstance(value, Span) else value
+    if quad.confidence is not None:
+        record["confidence"] = quad.confidence
+    return record
+
+
+def _span_record(span: Span) -> dict[str, Any]:
+    if span.start is None:
+        return {"text": span.text}
+    return {"text": span.text, "start": span.start, "end": span.end}
+
+
+def from_record(record: Mapping[str, Any], origin: str = "") -> Review:
+    """Read a record. Keys that are not quadgen's own join `fields`."""
+    try:
+        return _review(record, origin)
+    except ValueError as error:
+        raise QuadgenError(f"{origin or 'A record'}: {error}") from error
+
+
+def _review(record: Mapping[str, Any], origin: str) -> Review:
+    if not isinstance(record, Mapping) or not isinstance(record.get("text"), str):
+        raise ValueError('there is no "text". Write each record as {"text": "...", "quads": [...]}.')
+    text, quads, row, skipped = (record.get(key) for key in ("text", "quads", "row", "skipped"))
+    assert isinstance(text, str)
+    if not isinstance(quads, list | None):
+        raise ValueError(f'"quads" is {quads!r:.60}. Make it a list, [] for no opinion, or null.')
+    fields = {key: value for key, value in record.items() if key not in _KEYS}
+    if isinstance(record.get("fields"), Mapping):
+        fields |= record["fields"]
+    elif record.get("fields") is not None:
+        fields["fields"] = record["fields"]
+    if row is not None and type(row) is not int:
+        fields["row"], row = row, None
+    quads = None if quads is None else [_quad(quad, text) for quad in quads]
+    return Review(text, quads, row, fields, str(skipped) if skipped else None, origin=origin)
+
+
+def _quad(record: Any, text: str) -> Quad:
+    if not isinstance(record, Mapping):
+        raise ValueError(f"the quad {record!r:.60} is not an object. Write it as {_QUAD}.")
+    record = {key.strip().lower(): value for key, value in record.items()}
+    values: dict[Any, Any] = {}
+    for element in ELEMENTS:
+        if element in SPAN_ELEMENTS and element in record:
+            values[element] = _span(record[element], text)
+        elif (label := record.get(element)) is not None:
+            if not isinstance(label, str | int) or not str(label).strip():
+                raise ValueError(f"the {element} is {label!r:.60}. Give a label in quotes, as in {_QUAD}.")
+            values[element] = str(label).strip()
+    unknown = record.keys() - {*ELEMENTS, "confidence"}
+    # Beside a missing element, an unknown key is likely to be that element under another name.
+    if not values or (unknown and not record.keys() >= {*ELEMENTS}):
+        raise ValueError(f"a quad has the keys {', '.join(record) or '{}'}. Write it as {_QUAD}.")
+    confidence = record.get("confidence")
+    if not isinstance(confidence, int | float | None):
+        raise ValueError(f"the confidence {confidence!r:.60} is not a number. Remove it.")
+    return Quad(**values, confidence=confidence, elements=tuple(values))
+
+
+def _span(value: Any, text: str) -> Span | None:
+    if value is None:
+        return None
+    if isinstance(value, str):
+        return typed_span(value, text)
+    if isinstance(value, Mapping) and isinstance(value.get("text"), str):
+        return span_at(value["text"], text, value.get("start"), value.get("end"))
+    raise ValueError(
+        f'the span {value!r:.60} has no text. Write it as "soup", as '
+        '{"text": "soup", "start": 4, "end": 8}, or as null if it is implicit.'
+    )
+
+
+def typed_span(words: str, text: str) -> Span | None:
+    """A span as a person types it: blank, or the benchmarks' `NULL`, is implicit."""
+    words = words.strip()
+    return None if not words or (words == "NULL" and words not in text) else Span(words)
+
+
+def span_at(words: str, text: str, start: Any, end: Any) -> Span:
+    """A span with its offsets if they hold. People correct the words and leave the offsets, so words win."""
+    if type(start) is int and type(end) is int and 0 <= start <= end <= len(text):
+        if text[start:end] == words:
+            return Span(words, start, end)
+    return Span(words)
