@@ -1,0 +1,1 @@
+"""Whole files: worker processes, ranks, Ray, and runs that can be resumed."""

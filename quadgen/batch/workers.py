@@ -1,0 +1,123 @@
+"""Predict on every core: a process of one thread for each, which beats one process of many threads."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from functools import cache, cached_property
+from itertools import chain
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from quadgen import model_folder
+from quadgen.batch import machine
+from quadgen.batch.chunks import Chunk, rounds
+from quadgen.errors import QuadgenError
+from quadgen.quads import Review
+
+if TYPE_CHECKING:
+    from quadgen.extractor import Extractor
+
+Precision = Literal["auto", "fp32", "bf16", "int8"]
+
+
+class Workers:
+    """`Extractor.predict` for a stream of any length: in worker processes on a CPU, in this one on a GPU.
+
+    Processes start as work arrives for them. They import the main script anew, so it needs the
+    usual `if __name__ == "__main__":`.
+    """
+
+    def __init__(
+        self,
+        model: str | Path,
+        count: int | None = None,
+        precision: Precision = "auto",
+        device: str | None = None,
+    ) -> None:
+        self.folder = model_folder.resolve(model)
+        self.precision = precision
+        self.device = device or machine.default_device()
+        self.count = (count or machine.default_workers(self.folder)) if self.device == "cpu" else 1
+
+    def __enter__(self) -> Self:
+        context = multiprocessing.get_context("spawn")
+        # Nothing is sent on this pipe. Workers stop when it closes, as it does even if we are killed.
+        self._workers_end, self._lifeline = context.Pipe(duplex=False)
+        self._pool = ProcessPoolExecutor(self.count, context, _start_worker, (self._workers_end,))
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._lifeline.close()
+        self._pool.shutdown(cancel_futures=True)
+        self._workers_end.close()
+
+    def predict(
+        self,
+        reviews: Iterable[Review],
+        beams: int | None = None,
+        split: bool = True,
+        min_confidence: float = 0.0,
+    ) -> Iterator[Review]:
+        """Yield one result for each review, in order, reading only a few chunks ahead."""
+        options: dict[str, Any] = {"beams": beams, "split": split, "min_confidence": min_confidence}
+        chunks = chain.from_iterable(rounds(reviews, self.count))
+        if self.device == "cpu":
+            yield from self._predict_in_workers(chunks, options)
+        else:
+            for chunk in chunks:
+                yield from self._own_extractor.predict(chunk, **options)
+
+    def _predict_in_workers(self, chunks: Iterable[Chunk], options: dict[str, Any]) -> Iterator[Review]:
+        pending: deque[Future[Chunk]] = deque()
+        try:
+            for chunk in chunks:
+                pending.append(self._pool.submit(_predict, self.folder, self.precision, chunk, options))
+                if len(pending) > 2 * self.count:
+                    yield from pending.popleft().result()
+            while pending:
+                yield from pending.popleft().result()
+        except BrokenProcessPool as error:
+            raise QuadgenError(
+                "A worker process died, most often because memory ran out. "
+                f"Free some, or use fewer --workers (there were up to {self.count})."
+            ) from error
+
+    @cached_property
+    def _own_extractor(self) -> "Extractor":
+        return load_extractor(self.folder, self.precision, self.device)
+
+
+def load_extractor(folder: Path, precision: Precision, device: str) -> "Extractor":
+    from quadgen.extractor import Extractor
+
+    return Extractor.from_pretrained(folder, device=device, precision=precision)
+
+
+# What follows runs in the workers.
+
+_load_once = cache(load_extractor)
+
+
+def _predict(folder: Path, precision: Precision, chunk: Chunk, options: dict[str, Any]) -> Chunk:
+    # Loaded here and not at the start, where the pool would swallow the reason for a failure.
+    return _load_once(folder, precision, "cpu").predict(chunk, **options)
+
+
+def _start_worker(lifeline: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle
+    threading.Thread(target=_exit_with, args=(lifeline,), daemon=True).start()
+    os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", TOKENIZERS_PARALLELISM="false")
+    if torch := sys.modules.get("torch"):  # the main script imported it, before the line above
+        torch.set_num_threads(1)
+
+
+def _exit_with(lifeline: Connection) -> None:
+    multiprocessing.connection.wait([lifeline])
+    os._exit(0)
