@@ -1,0 +1,119 @@
+"""A template fitted to one task: what the writer, the parser and the grammar all work from."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cached_property
+from typing import Self
+
+from quadgen.errors import QuadgenError
+from quadgen.quads import ELEMENTS, Element, Quad, Schema, label_key
+from quadgen.targets import wordings
+from quadgen.targets.sentences import Placed, Sentence
+from quadgen.targets.template import Declaration, Part, Template, initial
+from quadgen.text import View
+
+
+class TargetFormat(Declaration):
+    """A model folder stores this whole, so that later changes to a template or a rule cannot reach it."""
+
+    template: Template
+    orders: tuple[str, ...]
+    # Label, as the user spelled it, to its wording.
+    categories: dict[str, str]
+    sentiments: dict[str, str]
+    lowercase: bool = False
+    # The input ends with the markers of the order that it asks for.
+    prompted: bool = False
+
+    @classmethod
+    def fit(
+        cls,
+        template: Template,
+        schema: Schema,
+        *,
+        orders: Sequence[str] = (),
+        lowercase: bool = False,
+        prompted: bool = False,
+        spell: Callable[[list[str]], Iterable[Hashable]] = list,
+    ) -> Self:
+        possible = template.orders(schema.elements)
+        orders = list(dict.fromkeys(order.upper() for order in orders)) or possible[:1]
+        if wrong := [order for order in orders if order not in possible]:
+            remedy = (
+                f"An order names each of {', '.join(possible[0])} once."
+                if template.reorderable
+                else ("Its order is fixed: use --template marker.")
+            )
+            raise QuadgenError(f"The template {template.name} cannot write the order {wrong[0]}. {remedy}")
+
+        def tokens(wording: str) -> Hashable:
+            return tuple(spell(wording.split()))
+
+        return cls(
+            template=template,
+            orders=tuple(orders),
+            categories=wordings.one_to_one(wordings.category_wordings(template, schema.categories), tokens),
+            sentiments=wordings.one_to_one(wordings.sentiment_wordings(template, schema.sentiments), tokens),
+            lowercase=lowercase,
+            prompted=prompted,
+        )
+
+    @cached_property
+    def schema(self) -> Schema:
+        elements = tuple(element for element in ELEMENTS if initial(element) in self.orders[0])
+        return Schema(elements, tuple(self.categories), tuple(self.sentiments))
+
+    def labels(self, element: Element) -> dict[str, str]:
+        return self.categories if element == "category" else self.sentiments
+
+    def source(self, view: View) -> list[str]:
+        """The words of a sentence as the model reads them."""
+        return [word.lower() for word in view.words] if self.lowercase else view.words
+
+    def prompt(self, order: str) -> list[str]:
+        parts = self.template.parts(order) if self.prompted else []
+        return [word for part in parts for word in f"{part.before} {part.after}".split()]
+
+    def write(self, sentence: Sentence, order: str) -> list[list[str]]:
+        """A sentence's targets, as words: one, or one a quad if the template has a verdict."""
+        template, source = self.template, self.source(sentence.view)
+        quads = sentence.quads
+        if not quads:
+            return [template.empty.split()]
+        if template.quad_order == "position":
+            quads = sorted(
+                quads, key=lambda quad: max((stop for _, stop in quad.runs), default=len(source) + 1)
+            )
+        written = dict.fromkeys(self.write_quad(quad, source, template.parts(order)) for quad in quads)
+        if template.verdict:
+            return [self.wrap(f"{quad} {template.verdict.keep}") for quad in written]
+        return [self.wrap(f" {template.separator} ".join(written))]
+
+    def write_quad(self, quad: Placed, source: list[str], parts: list[Part]) -> str:
+        return " ".join(
+            f"{p.before} {self.value(quad, p.slot, source) if p.slot else ''} {p.after}" for p in parts
+        )
+
+    def wrap(self, quads: str) -> list[str]:
+        return f"{self.template.prefix} {quads} {self.template.suffix}".split()
+
+    def value(self, quad: Placed, element: Element, source: list[str]) -> str:
+        """What fills one slot."""
+        value = getattr(quad, element)
+        if isinstance(value, str):
+            return self._wordings[element, label_key(value)]
+        return " ".join(source[slice(*value)]) if value else getattr(self.template.implicit, element)
+
+    def quad(self, placed: Placed, view: View, confidence: float | None = None) -> Quad:
+        """A quad as users see it: spans are slices of the original text."""
+        aspect, opinion = (None if run is None else view.span(run) for run in (placed.aspect, placed.opinion))
+        return Quad(aspect, placed.category, opinion, placed.sentiment, confidence, self.schema.elements)
+
+    @cached_property
+    def _wordings(self) -> dict[tuple[Element, str], str]:
+        elements: tuple[Element, ...] = ("category", "sentiment")
+        return {(e, label_key(label)): wording for e in elements for label, wording in self.labels(e).items()}
+
+
+def is_lowercase(sentences: Iterable[Sentence]) -> bool:
+    """Whether a corpus was lower-cased, so that a model trained on it must never see a capital."""
+    return all(word == word.lower() for sentence in sentences for word in sentence.view.words)

@@ -1,0 +1,157 @@
+"""The automaton that says which tokens may come next in a sentence's target, and what they mean.
+
+A target is a walk through *stages*, each a trie: literal text, a label's wordings, or the runs of whole
+words in the sentence. Several walks can be alive at once, since `is` may continue a span or begin the next
+literal. They are kept in order of precedence: an implicit word before a span, and a shorter span first.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from quadgen.quads import SPAN_ELEMENTS
+from quadgen.targets.format import TargetFormat
+from quadgen.targets.sentences import Placed
+from quadgen.targets.tries import SpanTrie, Trie
+from quadgen.text import closest
+
+Token = TypeVar("Token", bound=Hashable)
+
+# A model that has written the same quad again this often is going round in a circle.
+_MAX_REPEATS = 3
+_SPARE_QUADS = 8
+
+
+@dataclass(eq=False)
+class _Stage:
+    trie: Trie | None  # None: the sentence's own words
+    slot: str | None = None
+    closes_quad: bool = False
+    opens_another: bool = False
+    following: list["_Stage"] = field(default_factory=list)
+
+
+class Found(NamedTuple):
+    """A quad on a walk. Each span has every place where its words occur, and none if it is implicit."""
+
+    values: dict[str, Any]
+    end: int  # how many tokens of the target lie before the quad's end
+
+    @property
+    def placed(self) -> Placed:
+        values = self.values
+        aspect, opinion = closest(values.get("aspect", ()), values.get("opinion", ()))
+        return Placed(aspect, values.get("category"), opinion, values.get("sentiment"))
+
+
+class _Walk(NamedTuple):
+    stage: _Stage
+    node: Trie
+    values: dict[str, Any]
+    quads: tuple[Found, ...]
+
+
+class State(NamedTuple):
+    """Where a target stands after some tokens. `quads` is None until it has ended."""
+
+    walks: list[_Walk]
+    spans: SpanTrie
+    max_quads: int
+    length: int = 0
+    quads: tuple[Found, ...] | None = None
+
+    def legal(self) -> list[Any]:
+        if len(self.walks) == 1:
+            return list(self.walks[0].node.children)
+        return list(dict.fromkeys(token for walk in self.walks for token in walk.node.children))
+
+    def after(self, token: Hashable) -> "State":
+        length = self.length + 1
+        walks: dict[tuple[_Stage, Trie], _Walk] = {}
+        for stage, node, values, quads in self.walks:
+            child = node.children.get(token)
+            if child is None:
+                continue
+            if child.value is not None:
+                if not stage.following:
+                    return State([], self.spans, self.max_quads, length, quads)
+                filled, found = values | {stage.slot: child.value} if stage.slot else values, quads
+                if stage.closes_quad:
+                    filled, found = {}, (*quads, Found(filled, length))
+                for following in stage.following:
+                    if not (following.opens_another and self._full(found)):
+                        root = following.trie or self.spans
+                        walks.setdefault((following, root), _Walk(following, root, filled, found))
+            if child.children:
+                walks.setdefault((stage, child), _Walk(stage, child, values, quads))
+        return State(list(walks.values()), self.spans, self.max_quads, length)
+
+    def _full(self, quads: tuple[Found, ...]) -> bool:
+        if len(quads) <= _MAX_REPEATS:
+            return len(quads) >= self.max_quads
+        distinct = len({tuple(quad.values.values()) for quad in quads})
+        return distinct >= self.max_quads or len(quads) - distinct >= _MAX_REPEATS
+
+
+class Grammar(Generic[Token]):
+    """Built once for a format. `spell` gives a word's tokens, and `end` is the token that ends a target."""
+
+    def __init__(self, form: TargetFormat, spell: Callable[[str], Sequence[Token]], end: Token) -> None:
+        self._form, self._spell = form, spell
+        template = form.template
+        ending = [*self._tokens(template.suffix), end]
+        self._ending = _Stage(Trie.of([(ending, True)]))
+        self._empty = _Stage(Trie.of([([*self._tokens(template.empty), end], True)]))
+        self._openings = {order: self._stages(order) for order in form.orders}
+        # The tokens that say "this quad is complete", whether or not another follows.
+        self.closers = frozenset([ending[0], *self._tokens(template.separator)[:1]])
+
+    def start(self, source: Sequence[str], orders: Iterable[str] | None = None) -> State:
+        """The state before the first token, for a sentence's words as the model reads them."""
+        spans = SpanTrie.of_words([self._spell(word) for word in source])
+        stages = [
+            self._empty,
+            *(stage for order in orders or self._openings for stage in self._openings[order]),
+        ]
+        walks = [_Walk(stage, stage.trie or spans, {}, ()) for stage in stages]
+        return State(walks, spans, max_quads=len(source) + _SPARE_QUADS)
+
+    def _stages(self, order: str) -> list[_Stage]:
+        template = self._form.template
+        steps: list[list[_Stage]] = []  # each a list of alternatives
+        for part in template.parts(order):
+            steps += [self._literal(part.before), self._slot(part.slot), self._literal(part.after)]
+        if verdict := template.verdict:
+            steps.append([self._choice("verdict", {"keep": verdict.keep, "drop": verdict.drop})])
+        steps = [step for step in steps if step]
+        for step, following in zip(steps, [*steps[1:], [self._ending]], strict=True):
+            for stage in step:
+                stage.following = list(following)
+        for stage in steps[-1]:
+            stage.closes_quad = True
+        if not verdict:
+            [separator] = self._literal(template.separator)
+            separator.opens_another, separator.following = True, steps[0]
+            for stage in steps[-1]:
+                stage.following.append(separator)
+        prefix = self._literal(template.prefix)
+        for stage in prefix:
+            stage.following = steps[0]
+        return prefix or steps[0]
+
+    def _slot(self, element: Any) -> list[_Stage]:
+        if element is None:
+            return []
+        if element in SPAN_ELEMENTS:
+            implicit = getattr(self._form.template.implicit, element)
+            return [self._choice(element, {(): implicit}), _Stage(None, element)]
+        return [self._choice(element, self._form.labels(element))]
+
+    def _choice(self, slot: str, wordings: Mapping[Any, str]) -> _Stage:
+        return _Stage(Trie.of((self._tokens(wording), value) for value, wording in wordings.items()), slot)
+
+    def _literal(self, text: str) -> list[_Stage]:
+        return [_Stage(Trie.of([(self._tokens(text), True)]))] if text.strip() else []
+
+    def _tokens(self, text: str) -> list[Token]:
+        return [token for word in text.split() for token in self._spell(word)]

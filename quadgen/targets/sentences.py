@@ -1,0 +1,91 @@
+"""Labelled reviews as the units that a model trains on: a run of words and the quads within it."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from quadgen.quads import Quad, Review, Span
+from quadgen.text import Run, View, closest
+
+logger = logging.getLogger(__name__)
+_MAX_SHOWN = 20
+
+
+class Placed(NamedTuple):
+    """A quad whose spans are runs of a view's words. None is implicit, or absent from the task."""
+
+    aspect: Run | None = None
+    category: str | None = None
+    opinion: Run | None = None
+    sentiment: str | None = None
+
+    @property
+    def runs(self) -> list[Run]:
+        return [run for run in (self.aspect, self.opinion) if run is not None]
+
+    def shifted(self, by: int) -> "Placed":
+        aspect, opinion = (run and (run[0] + by, run[1] + by) for run in (self.aspect, self.opinion))
+        return self._replace(aspect=aspect, opinion=opinion)
+
+
+@dataclass(frozen=True, slots=True)
+class Sentence:
+    view: View
+    quads: list[Placed]
+    origin: str = ""
+
+
+def labelled_sentences(reviews: Iterable[Review], *, split: bool = True) -> list[Sentence]:
+    """Split labelled reviews for training, and report what cannot be trained on."""
+    sentences: list[Sentence] = []
+    unlabelled, missing = 0, []
+    for review in reviews:
+        if review.quads is None:
+            unlabelled += 1
+            continue
+        view = View.of(review.text)
+        placed = [place(quad, view) for quad in review.quads]
+        quads = [quad for quad in placed if isinstance(quad, Placed)]
+        lost = [span for span in placed if isinstance(span, Span)]
+        missing += [f"  {review.origin or review.text}: {span.text!r}" for span in lost]
+        whole = Sentence(view, quads, review.origin)
+        pieces = _split(whole) if split and not review.whole else [whole]
+        # A piece that may have held the lost quad must not teach that it holds no opinion.
+        sentences += [piece for piece in pieces if piece.view.words and (piece.quads or not lost)]
+    if unlabelled:
+        logger.warning("Left out %d reviews that are not labelled.", unlabelled)
+    if missing:
+        more = [f"  and {len(missing) - _MAX_SHOWN} more: `quadgen data check` lists them"]
+        logger.warning(
+            "Left out %d quads with a span that is not whole words of its text:\n%s",
+            len(missing),
+            "\n".join(missing[:_MAX_SHOWN] + (more if len(missing) > _MAX_SHOWN else [])),
+        )
+    return sentences
+
+
+def place(quad: Quad, view: View) -> Placed | Span:
+    """Find a quad's spans among the words, or return the span that is not there."""
+    found = []
+    for span in (quad.aspect, quad.opinion):
+        found.append([] if span is None else view.locate(span))
+        if span is not None and not found[-1]:
+            return span
+    aspect, opinion = closest(*found)
+    return Placed(aspect, quad.category, opinion, quad.sentiment)
+
+
+def _split(review: Sentence) -> list[Sentence]:
+    """Cut at the sentence ends that no quad straddles. A quad with no span could be anywhere."""
+    if not all(quad.runs for quad in review.quads):
+        return [review]
+    extents = [(min(quad.runs)[0], max(stop for _, stop in quad.runs)) for quad in review.quads]
+    pieces, first = [], 0
+    for _, stop in review.view.sentences():
+        if any(begin < stop < end for begin, end in extents):
+            continue
+        inside = [quad.shifted(-first) for quad in review.quads if first <= quad.runs[0][0] < stop]
+        pieces.append(replace(review, view=review.view.part((first, stop)), quads=inside))
+        first = stop
+    return pieces

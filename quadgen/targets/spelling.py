@@ -1,0 +1,69 @@
+"""Words to token ids, one word at a time, so that a word's tokens never depend on its neighbours."""
+
+import unicodedata
+from collections.abc import Iterable
+from functools import lru_cache
+from pathlib import Path
+from typing import Self
+
+from tokenizers import Tokenizer
+
+from quadgen import hub
+from quadgen.errors import QuadgenError
+
+# A longer "word" is a link or a stuck key. The model reads its beginning, and a span still holds all of it.
+_MAX_WORD_TOKENS = 16
+_WORD_START = "▁"
+
+
+class Speller:
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._tokenizer = Tokenizer.from_str(tokenizer.to_str())
+        self._tokenizer.no_padding()
+        self._tokenizer.no_truncation()
+        self.end: int = tokenizer.token_to_id("</s>")
+        self.unknown: int = tokenizer.token_to_id("<unk>")
+        self._word_start = tokenizer.token_to_id(_WORD_START)
+        self.word = lru_cache(maxsize=100_000)(self._spell)
+
+    @classmethod
+    def load(cls, name_or_folder: str | Path) -> Self:
+        path = hub.folder(name_or_folder, ["tokenizer.json"]) / "tokenizer.json"
+        if not path.is_file():
+            raise QuadgenError(f"{name_or_folder} has no tokenizer.json. Copy it from the base model.")
+        try:
+            return cls(Tokenizer.from_file(str(path)))
+        except Exception as error:  # the only class that tokenizers raises
+            raise QuadgenError(f"{path} is damaged ({error}). Copy the model again.") from error
+
+    def words(self, words: Iterable[str]) -> list[int]:
+        return [token for word in words for token in self.word(word)]
+
+    def unknown_characters(self, text: str) -> list[str]:
+        return [char for char in dict.fromkeys(text) if self.unknown in self._encode(char)]
+
+    def letters(self, words: Iterable[str]) -> tuple[int, int]:
+        """How many letters the words have, and how many of them are in words that the model cannot read."""
+        spelled = [(len(word), self.unknown in self.word(word)) for word in words if word[0].isalpha()]
+        return sum(size for size, _ in spelled), sum(size for size, unknown in spelled if unknown)
+
+    def _encode(self, word: str) -> list[int]:
+        return self._tokenizer.encode(word.encode(errors="replace").decode(), add_special_tokens=False).ids
+
+    def _spell(self, word: str) -> tuple[int, ...]:
+        tokens = self._encode(word)
+        if self.unknown in tokens:
+            # "jalapeno" tells the model more than "jalape<unk>o".
+            bare = self._encode("".join(_BARE.get(c, c) for c in _decomposed(word)))
+            tokens = tokens if self.unknown in bare else bare
+        # In running text, which the model was pretrained on, these follow their word without a space.
+        if len(tokens) > 1 and tokens[0] == self._word_start and not word.isalnum():
+            tokens = tokens[1:]
+        return tuple(tokens[:_MAX_WORD_TOKENS]) or (self.unknown,)
+
+
+_BARE = {"ø": "o", "Ø": "O", "æ": "ae", "Æ": "Ae", "ł": "l", "Ł": "L", "đ": "d", "Đ": "D", "ı": "i"}
+
+
+def _decomposed(word: str) -> Iterable[str]:
+    return (char for char in unicodedata.normalize("NFKD", word) if not unicodedata.combining(char))

@@ -1,0 +1,209 @@
+"""The model's view of a text: the same words however it was typed, with the way back to the original."""
+
+import html
+import unicodedata
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
+from typing import Self
+
+import regex
+
+from quadgen.quads import Span
+
+MAX_REVIEW_CHARS = 100_000
+MAX_SENTENCE_WORDS = 120
+
+Run = tuple[int, int]  # word indices, end excluded
+
+_MARKUP = regex.compile(
+    r"""(?P<block></?(?:br|p|div|li|ul|ol|tr|h[1-6])(?:\s+[\w-]+=[^<>]{0,500})?\s*/?>)
+      | (?P<inline></?(?:a|b|i|u|em|strong|span|font|img)(?:\s+[\w-]+=[^<>]{0,500})?\s*/?>)
+      | (?P<entity>&(?:amp;)*\#?[a-z0-9]{1,10};)
+      | [‘’‚´ʼ′“”„«»…\u00ad\u200b\ufeff]""",
+    regex.VERBOSE | regex.IGNORECASE,
+)
+_PLAIN = dict.fromkeys("‘’‚´ʼ′", "'") | dict.fromkeys("“”„«»", '"') | {"…": "..."}
+_PLAIN |= {"\u00ad": "", "\u200b": " ", "\ufeff": " "}
+# Benchmarks spell one contraction as `was n't`, `was n ' t` and `wasn ' t`.
+_WORD = regex.compile(
+    r"""(?P<clitic>n\ ?['`]\ ?t\b | (?<=\w\ ?)['`]\ ?(?:s|re|ve|ll|d|m)\b)
+      | can(?=not\b) | (?:gon|wan)(?=na\b) | got(?=ta\b)
+      | [\p{L}\p{N}]+?(?=n\ ?['`]\ ?t\b)
+      | [\p{L}\p{N}][\p{L}\p{N}\p{M}]*
+      | (?P<quote>``|'')
+      | \p{So}[\p{So}\p{Sk}\p{M}\u200d]*
+      | [^\s\p{C}]\p{M}* | [\p{Cn}\p{Co}]""",
+    regex.VERBOSE | regex.IGNORECASE,
+)
+_STOPS = frozenset(".!?。！？")
+_CLOSERS = frozenset(")]\"'")
+_ABBREVIATIONS = frozenset({"mr", "mrs", "ms", "dr", "st", "mt", "vs", "approx", "incl", "esp", "jr", "sr"})
+_PAUSES = frozenset({",", ";", ":", ".", "-", "–", "—"})
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """A text as words, with punctuation and the halves of contractions standing alone."""
+
+    text: str
+    words: list[str]
+    starts: list[int]
+    ends: list[int]
+
+    @classmethod
+    def of(cls, text: str) -> Self:
+        plain, origins = _without_markup(text)
+        words, starts, ends = [], [], []
+        for match in _WORD.finditer(plain):
+            word = match[0]
+            if match.lastgroup == "clitic":
+                word = word.replace(" ", "").replace("`", "'")
+            words.append('"' if match.lastgroup == "quote" else unicodedata.normalize("NFC", word))
+            start, end = match.span()
+            starts.append(origins[start][0] if origins else start)
+            ends.append(origins[end - 1][1] if origins else end)
+        return cls(text, words, starts, ends)
+
+    def part(self, run: Run) -> Self:
+        """Some of the words. Their offsets still point into the whole text."""
+        piece = slice(*run)
+        return type(self)(self.text, self.words[piece], self.starts[piece], self.ends[piece])
+
+    def span(self, run: Run) -> Span:
+        """The original text of some words, widened where it would break up a contraction as typed."""
+        first, stop = run
+        while self._joined(first):
+            first -= 1
+        # "The pizza's great" has the aspect "pizza", but "was" out of "wasn't" would say the opposite.
+        if self._joined(stop) and not self.words[stop].startswith("'"):
+            stop += 1
+        start, end = self.starts[first], self.ends[stop - 1]
+        return Span(self.text[start:end], start, end)
+
+    def locate(self, span: Span) -> list[Run]:
+        """Where a labelled span stands as whole words: at its offsets, or else wherever its words do."""
+        wanted = View.of(span.text)
+        size = len(wanted.words)
+        if not size:
+            return []
+        if span.start is not None:
+            first = bisect_left(self.starts, span.start + wanted.starts[0])
+            if self.words[first : first + size] == wanted.words:
+                return [(first, first + size)]
+        return _occurrences(wanted.words, self.words) or _occurrences(
+            [word.lower() for word in wanted.words], [word.lower() for word in self.words]
+        )
+
+    def sentences(self) -> list[Run]:
+        """Runs that cover every word once: sentences, and windows of those that are too long."""
+        if not self.words:
+            return []
+        cuts = [0, *self._sentence_starts(), len(self.words)]
+        return [window for run in pairwise(cuts) for window in self._windows(*run)]
+
+    def _touches(self, index: int) -> bool:
+        return 0 < index < len(self.words) and self.starts[index] == self.ends[index - 1]
+
+    def _joined(self, index: int) -> bool:
+        """Whether this word is the second half of a contraction that was typed as one."""
+        return (
+            self._touches(index) and self.words[index - 1][-1].isalnum() and self.words[index][-1].isalnum()
+        )
+
+    def _sentence_starts(self) -> Iterator[int]:
+        previous = None  # the last word that is not punctuation
+        for index, word in enumerate(self.words):
+            if word[0].isalnum():
+                if previous is not None and self._breaks(previous, index):
+                    start = index
+                    while self._opens(start - 1):
+                        start -= 1
+                    yield start
+                previous = index
+
+    def _opens(self, index: int) -> bool:
+        word = self.words[index]
+        return word in "([$£€¿¡#@•*" or (
+            word in "\"'" and self._touches(index + 1) and not self._touches(index)
+        )
+
+    def _breaks(self, previous: int, index: int) -> bool:
+        """Whether a sentence ends somewhere between two words that have only punctuation between them."""
+        before, after = self.words[previous], self.words[index]
+        gap = self.text[self.ends[previous] : self.starts[index]]
+        if gap == " ":
+            return False
+        # A single line break before a small letter is more likely wrapped text than a new sentence.
+        if _without_markup(gap)[0].count("\n") > after[0].islower():
+            return True
+        marks = self.words[previous + 1 : index]
+        stops = "".join(mark for mark in marks if mark in _STOPS)
+        if not stops or marks[-1] in {",", ";"}:
+            return False
+        if marks == ["."] and (
+            before.lower() in _ABBREVIATIONS
+            or (len(before) == 1 and before.isalpha())
+            or (before.isdigit() and after[0].isdigit())
+        ):
+            return False
+        if after[0].isupper():
+            return True
+        is_address = marks == ["."] and self._touches(index) and (len(after) <= 3 or before == "www")
+        return not (is_address or ".." in stops or marks[-1] in _CLOSERS or before.lower() == "etc")
+
+    def _windows(self, first: int, stop: int) -> Iterator[Run]:
+        while stop - first > MAX_SENTENCE_WORDS:
+            late = range(first + MAX_SENTENCE_WORDS, first + MAX_SENTENCE_WORDS // 3, -1)
+            pauses = (i for i in late if self.words[i - 1] in _PAUSES or self.words[i] in {"but", "and"})
+            cut = next(pauses, late[0] - self._joined(late[0]))
+            yield first, cut
+            first = cut
+        yield first, stop
+
+
+def closest(aspects: Sequence[Run], opinions: Sequence[Run]) -> tuple[Run | None, Run | None]:
+    """Choose among the occurrences of a quad's two spans: the nearest pair, and of equals the earliest."""
+    if not aspects or not opinions:
+        return next(iter(aspects), None), next(iter(opinions), None)
+
+    def distance(pair: tuple[Run, Run]) -> tuple[bool, int]:
+        gap = max(pair[0][0] - pair[1][1], pair[1][0] - pair[0][1])
+        return gap < 0, abs(gap)  # an overlap is the last resort
+
+    return min(((aspect, opinion) for aspect in aspects for opinion in opinions), key=distance)
+
+
+def _occurrences(wanted: list[str], words: list[str]) -> list[Run]:
+    size = len(wanted)
+    return [
+        (i, i + size) for i, word in enumerate(words) if word == wanted[0] and words[i : i + size] == wanted
+    ]
+
+
+def _without_markup(text: str) -> tuple[str, list[tuple[int, int]]]:
+    """Resolve HTML and typographic marks. If any were there, also give each character's original extent."""
+    pieces, origins, done = [], [], 0
+    for match in _MARKUP.finditer(text):
+        replacement = _plain(match[0], match.lastgroup)
+        if replacement != match[0]:
+            pieces += [text[done : match.start()], replacement]
+            origins += [(i, i + 1) for i in range(done, match.start())] + [match.span()] * len(replacement)
+            done = match.end()
+    if not pieces:
+        return text, []
+    return "".join(pieces) + text[done:], origins + [(i, i + 1) for i in range(done, len(text))]
+
+
+@lru_cache(maxsize=1024)
+def _plain(markup: str, kind: str | None) -> str:
+    if kind == "block":
+        return "\n\n"
+    if kind == "inline":
+        return " "
+    if kind == "entity":
+        # Exports often escape twice: `&amp;quot;`.
+        markup = html.unescape(html.unescape(markup))
+    return _PLAIN.get(markup, markup)
