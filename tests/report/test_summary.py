@@ -1,0 +1,160 @@
+from dataclasses import replace
+from datetime import datetime
+
+import pytest
+
+from quadgen import Quad, QuadgenError, Review, Span
+from quadgen.report import render_report
+from quadgen.report.groups import MAX_GROUPS, MAX_MONTHS
+from quadgen.report.sentiments import MAX_SENTIMENTS
+from quadgen.report.summary import MAX_CATEGORIES, summarise
+
+
+def review(aspect="soup", opinion="cold", sentiment="negative", category="food", confidence=None, **fields):
+    quad = Quad(aspect and Span(aspect), category, opinion and Span(opinion), sentiment, confidence)
+    return Review(f"The {aspect} was {opinion}.", [quad], fields=fields)
+
+
+def rankings(part):
+    return {each.title: [(aspect.name, aspect.count) for aspect in each.aspects] for each in part.rankings}
+
+
+def groups(values, **options):
+    summary = summarise((review(shop=value) for value in values), by="shop", **options)
+    return [(part.group.name, part.reviews) for part in summary.groups]
+
+
+def test_every_review_and_opinion_is_counted():
+    two = Review(
+        "Nice tea, rude staff", review("tea", "Nice", "positive").quads + review(category="service").quads
+    )
+    summary = summarise(
+        [review(), two, Review("We came.", []), Review("好", skipped="another script"), Review("?")]
+    )
+    census = summary.census
+    assert (census.reviews, census.with_opinion, census.no_opinion) == (5, 2, 1)
+    assert census.skipped == {"another script": 1, "": 1}
+    assert [sentiment.name for sentiment in summary.sentiments] == ["positive", "negative"]
+    assert summary.counts == [1, 2]
+    assert {part.group.name: part.counts for part in summary.categories} == {
+        "food": [1, 1],
+        "service": [0, 1],
+    }
+
+
+def test_spellings_of_a_term_or_a_label_are_counted_together():
+    summary = summarise(
+        [
+            review("Soup", "Wasn’t hot", "Negative", "FOOD#QUALITY"),
+            review("soup", "wasn't  hot", "negative", "food quality"),
+            review("iPad", "slow", "negative", "food quality"),
+        ]
+    )
+    assert rankings(summary) == {"Most criticised": [("soup", 2), ("iPad", 1)]}
+    assert [(word.text, word.count) for word in summary.rankings[0].aspects[0].words] == [("wasn't hot", 2)]
+    assert [(part.group.name, part.counts) for part in summary.categories] == [("FOOD#QUALITY", [3])]
+
+
+def test_an_implicit_aspect_goes_under_its_category_apart_from_the_same_word():
+    [ranking] = summarise([review("food"), review(None), review(None, None)]).rankings
+    assert [(a.name, a.implicit, a.count) for a in ranking.aspects] == [("food", True, 2), ("food", False, 1)]
+    assert [word.text for word in ranking.aspects[0].words] == ["cold", ""]
+
+
+def quoted_rows(reviews):
+    return [quote.row for quote in summarise(reviews).rankings[0].aspects[0].words[0].quotes]
+
+
+def test_quotes_are_the_surest_and_differ():
+    texts = {0.2: "a", 0.9: "b", 0.8: "b", 0.5: "c", 0.6: "d"}
+    assert quoted_rows(replace(review(confidence=sure), text=text) for sure, text in texts.items()) == [
+        1,
+        4,
+        3,
+    ]
+
+
+def test_with_no_span_to_highlight_a_short_review_is_quoted_first():
+    long = replace(review(None, None, confidence=0.9), text="So much to say. " * 50)
+    assert quoted_rows([long, review(None, None, confidence=0.4)]) == [1, 0]
+
+
+def test_graded_sentiments_keep_their_order_and_share_a_ranking():
+    labels = ["NEG", "conflict", "very negative", "Neutral", "POS", "very_positive"]
+    summary = summarise(review(sentiment=label) for label in labels)
+    names = [sentiment.name for sentiment in summary.sentiments]
+    assert names == ["very_positive", "POS", "Neutral", "NEG", "very negative", "conflict"]
+    assert list(rankings(summary).items()) == [
+        ("Most praised", [("soup", 2)]),
+        ("Most criticised", [("soup", 2)]),
+        ("Most often “Neutral”", [("soup", 1)]),
+        ("Most often “conflict”", [("soup", 1)]),
+    ]
+
+
+def test_labels_of_unknown_meaning_are_neither_praise_nor_criticism():
+    summary = summarise(review(sentiment=label) for label in ["2", "0", "possible", "not positive"])
+    assert not any(ranking.takes_sides for ranking in summary.rankings)
+    assert len({sentiment.colour for sentiment in summary.sentiments}) == 4
+
+
+def test_groups_have_their_own_counts_and_rankings():
+    summary = summarise(
+        [
+            review("tea", "nice", "positive", "drinks", Shop="North "),
+            review(Shop="North"),
+            Review("We came.", [], fields={"Shop": "North"}),
+            review("bread", Shop="South"),
+            Review("We left.", [], fields={"Shop": None}),
+        ],
+        by="shop",
+    )
+    north, south, blank = summary.groups
+    assert (north.group.name, north.reviews, north.counts) == ("North", 3, [1, 1])
+    assert north.counts_by_category == [[0, 1], [1, 0]]
+    assert rankings(south) == {"Most criticised": [("bread", 1)]}
+    assert (blank.group.name, blank.reviews, blank.counts) == ("not given", 1, [0, 0])
+
+
+def test_months_and_numbers_come_in_their_own_order():
+    values = ["2025-02-01", datetime(2024, 12, 31, 23), "", "soon", "2025-02-28"]
+    assert groups(values) == [("December 2024", 1), ("February 2025", 2), ("not a date", 1), ("not given", 1)]
+    assert groups([10, "9", 10, "007", 0]) == [("0", 1), ("007", 1), ("9", 1), ("10", 2)]
+    assert groups(["Kettle", "Kettle", "01/02/2025"]) == [("Kettle", 2), ("01/02/2025", 1)]
+
+
+def test_many_values_are_bounded_and_none_is_lost():
+    shops = groups([f"shop {number}" for number in range(100)] + ["shop 99"])
+    assert (len(shops), shops[0], shops[-1]) == (MAX_GROUPS, ("shop 99", 2), ("77 others", 77))
+    months = groups(f"{year}-{month:02}" for year in range(2020, 2025) for month in range(1, 13))
+    assert (len(months), months[0], months[-1]) == (MAX_MONTHS + 1, ("earlier", 24), ("December 2024", 1))
+    summary = summarise(review(sentiment=f"mood {n}", category=f"kind {n}") for n in range(100))
+    assert (len(summary.sentiments), len(summary.categories)) == (MAX_SENTIMENTS, MAX_CATEGORIES)
+    assert sum(summary.counts) == sum(sum(part.counts) for part in summary.categories) == 100
+
+
+def test_the_page_stops_growing_with_the_input():
+    def size(count):
+        return len(render_report((review(f"dish {n}", shop=n) for n in range(count)), by="shop"))
+
+    assert size(5000) < 1.05 * size(100)
+
+
+def test_half_an_emoji_is_replaced_wherever_it_stands():
+    half = "a\ud83d"
+    reviews = [review(half, half, half, half, shop=half), Review("", skipped=half)]
+    assert "<bdi>a?</bdi>" in render_report(reviews, source=half, by="shop").encode().decode()
+
+
+@pytest.mark.parametrize(
+    ("reviews", "by", "message"),
+    [
+        ([], None, "out.jsonl has no reviews"),
+        ([Review("Nice tea")], None, "Run `quadgen predict` on it first"),
+        ([review(shop="North", stars=3)], "date", "no column 'date'. Give --by one of: shop, stars"),
+        ([review(date="01/02/2025")], "date", "out.jsonl: the column 'date' has ambiguous dates"),
+    ],
+)
+def test_input_that_cannot_be_summed_up_is_refused(reviews, by, message):
+    with pytest.raises(QuadgenError, match=message):
+        summarise(reviews, source="out.jsonl", by=by)
