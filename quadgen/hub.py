@@ -1,5 +1,6 @@
 """Where a model that the user names lies on disk."""
 
+import sys
 from pathlib import Path
 
 from quadgen.errors import QuadgenError
@@ -20,6 +21,10 @@ def folder(name_or_folder: str | Path, files: list[str]) -> Path:
         raise QuadgenError(f"{name} is not a folder. Give a model folder or a Hub name.")
 
     from huggingface_hub import snapshot_download
+    from huggingface_hub.utils import disable_progress_bars
+
+    if not sys.stderr.isatty():
+        disable_progress_bars()
 
     try:
         return Path(snapshot_download(name, allow_patterns=files))

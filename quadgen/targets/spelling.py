@@ -11,6 +11,7 @@ from tokenizers import Tokenizer
 from quadgen import hub
 from quadgen.errors import QuadgenError
 
+MAX_SOURCE_TOKENS = 1024
 # A longer "word" is a link or a stuck key. The model reads its beginning, and a span still holds all of it.
 _MAX_WORD_TOKENS = 16
 _WORD_START = "▁"
@@ -39,13 +40,21 @@ class Speller:
     def words(self, words: Iterable[str]) -> list[int]:
         return [token for word in words for token in self.word(word)]
 
+    def sequence(self, words: Iterable[str]) -> list[int]:
+        """A whole input or target."""
+        return [*self.words(words), self.end]
+
     def unknown_characters(self, text: str) -> list[str]:
         return [char for char in dict.fromkeys(text) if self.unknown in self._encode(char)]
 
-    def letters(self, words: Iterable[str]) -> tuple[int, int]:
-        """How many letters the words have, and how many of them are in words that the model cannot read."""
-        spelled = [(len(word), self.unknown in self.word(word)) for word in words if word[0].isalpha()]
-        return sum(size for size, _ in spelled), sum(size for size, unknown in spelled if unknown)
+    def can_read(self, words: Iterable[str]) -> bool:
+        """Whether at least half of the letters are in words that the model can read."""
+        return (
+            sum(len(word) if self._is_read(word) else -len(word) for word in words if word[0].isalpha()) >= 0
+        )
+
+    def _is_read(self, word: str) -> bool:
+        return word.isascii() or self.unknown not in self.word(word)
 
     def _encode(self, word: str) -> list[int]:
         return self._tokenizer.encode(word.encode(errors="replace").decode(), add_special_tokens=False).ids

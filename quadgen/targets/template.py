@@ -5,7 +5,7 @@ from itertools import permutations
 from pathlib import Path
 from typing import Literal, NamedTuple, Self, cast
 
-from pydantic import BaseModel, ConfigDict, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from quadgen import resources
 from quadgen.errors import QuadgenError, invalid
@@ -44,8 +44,8 @@ class Template(Declaration):
     suffix: str = ""
     empty: str = "none"
     implicit: Implicit = Implicit()
-    sentiments: dict[str, str] = {}
-    categories: dict[str, str] = {}
+    sentiments: dict[str, str] = Field(default_factory=dict)
+    categories: dict[str, str] = Field(default_factory=dict)
     category_style: Literal["plain", "natural", "short"] = "plain"
     quad_order: Literal["given", "position"] = "given"
     reorderable: bool = False

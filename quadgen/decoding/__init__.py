@@ -1,0 +1,1 @@
+"""T5 under the grammar: the model's step, the search, and the ways to read its hypotheses."""

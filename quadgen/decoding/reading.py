@@ -1,0 +1,87 @@
+"""From finished hypotheses to quads with raw scores: greedy, beams, votes over orders, and paths."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from quadgen.decoding.search import Hypothesis
+from quadgen.targets.sentences import Placed
+from quadgen.text import Run
+
+Scored = dict[Placed, float]
+
+
+def by_own_tokens(hypothesis: Hypothesis, closers: Collection[int]) -> Scored:
+    """Score each quad by the probability of its own tokens.
+
+    The token after a quad makes two choices at once: that this quad stops here, and whether another
+    follows. The first belongs to this quad and the second to the next.
+    """
+    scored: Scored = {}
+    begin, stopped = 0, 1.0
+    for found in hypothesis.state.quads or ():
+        own = sum(c.log_probs[c.taken] for c in hypothesis.choices if begin <= c.position < found.end)
+        probability, stopped = math.exp(own) / stopped, 1.0
+        for position, legal, log_probs, _ in hypothesis.choices:
+            if position == found.end:
+                stopped = sum(
+                    math.exp(p) for token, p in zip(legal, log_probs, strict=True) if token in closers
+                )
+        scored.setdefault(found.placed, min(probability * stopped, 1.0))
+        begin = found.end
+    return scored
+
+
+def by_beam_share(hypotheses: Sequence[Hypothesis]) -> Scored:
+    """The best hypothesis's quads, each scored by the share of probability that contains it."""
+    weights = [math.exp(hypothesis.log_prob - hypotheses[0].log_prob) for hypothesis in hypotheses]
+    contents = [[found.placed for found in hypothesis.state.quads or ()] for hypothesis in hypotheses]
+    return {
+        quad: sum(weight for weight, quads in zip(weights, contents, strict=True) if quad in quads)
+        / sum(weights)
+        for quad in contents[0]
+    }
+
+
+def by_vote(views: Sequence[Scored]) -> Scored:
+    """Keep what at least half of the views give. If nothing has that many, the first view stands."""
+    votes = Counter(quad for view in views for quad in view)
+    kept = [quad for quad, count in votes.items() if 2 * count >= len(views)] or list(views[0])
+    return {quad: sum(view.get(quad, 0.0) for view in views) / len(views) for quad in kept}
+
+
+def accepted_paths(hypotheses: Sequence[Hypothesis]) -> Scored:
+    """The quads whose first verdict keeps them, the likeliest first, scored by that verdict's probability."""
+    verdicts: dict[Placed, float | None] = {}
+    for hypothesis in hypotheses:
+        for found in hypothesis.state.quads or ():
+            verdict = hypothesis.choices[-1]
+            kept = found.values["verdict"] == "keep"
+            verdicts.setdefault(found.placed, math.exp(verdict.log_probs[verdict.taken]) if kept else None)
+    return {quad: score for quad, score in verdicts.items() if score is not None}
+
+
+def by_paths(hypotheses: Sequence[Hypothesis]) -> Scored:
+    """The accepted paths without their near repeats. There are none if "no opinion" is the likeliest."""
+    return without_overlaps(accepted_paths(hypotheses)) if hypotheses[0].state.quads else {}
+
+
+def without_overlaps(quads: Scored) -> Scored:
+    """Drop a quad if an earlier one has its category, one of its spans, and the other one overlapping."""
+    kept: Scored = {}
+    for quad, score in quads.items():
+        if not any(
+            quad.category == other.category
+            and (
+                (quad.opinion == other.opinion and _overlap(quad.aspect, other.aspect))
+                or (quad.aspect == other.aspect and _overlap(quad.opinion, other.opinion))
+            )
+            for other in kept
+        ):
+            kept[quad] = score
+    return kept
+
+
+def _overlap(a: Run | None, b: Run | None) -> bool:
+    """An implicit term overlaps only another implicit term."""
+    return a == b if a is None or b is None else a[0] < b[1] and b[0] < a[1]

@@ -1,0 +1,59 @@
+"""Token ids to train on, and their batches."""
+
+import random
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from quadgen.targets.format import TargetFormat
+from quadgen.targets.sentences import Sentence
+from quadgen.targets.spelling import Speller
+
+# Sorting within a few batches' worth saves most of the padding, and still mixes them anew each epoch.
+_BATCHES_A_BUCKET = 8
+
+
+class Target(NamedTuple):
+    tokens: list[int]
+    scored: int  # the loss covers this many, at the end
+
+
+class Example(NamedTuple):
+    """A source, which is encoded once for all its targets."""
+
+    source: list[int]
+    targets: list[Target]
+    sentence: Sentence
+
+    @property
+    def scored(self) -> int:
+        return sum(target.scored for target in self.targets)
+
+
+def examples_of(
+    sentence: Sentence, orders: Sequence[str], form: TargetFormat, speller: Speller
+) -> list[Example]:
+    examples = []
+    for group in [[order] for order in orders] if form.prompted else [orders]:
+        written = dict.fromkeys(tuple(words) for order in group for words in form.write(sentence, order))
+        targets = [speller.sequence(words) for words in written]
+        source = speller.sequence([*form.source(sentence.view), *form.prompt(group[0])])
+        examples.append(Example(source, [Target(tokens, len(tokens)) for tokens in targets], sentence))
+    return examples
+
+
+def shuffled_batches(
+    examples: Sequence[Example], size: int, seed: str, *, bucketed: bool
+) -> list[list[Example]]:
+    chance = random.Random(seed)
+    order = chance.sample(examples, len(examples))
+    if bucketed:
+        bucket = size * _BATCHES_A_BUCKET
+        for first in range(0, len(order), bucket):
+            order[first : first + bucket] = sorted(order[first : first + bucket], key=_length)
+    batches = [order[first : first + size] for first in range(0, len(order), size)]
+    chance.shuffle(batches)
+    return batches
+
+
+def _length(example: Example) -> int:
+    return len(example.source) + max(len(target.tokens) for target in example.targets)

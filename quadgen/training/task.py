@@ -1,0 +1,85 @@
+"""Fine-tuning T5 on targets, as a task for the loop."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from quadgen.training.contrastive import Contrastive
+from quadgen.training.examples import Example, shuffled_batches
+from quadgen.training.forward import PackedT5
+from quadgen.training.loop import Share, Task
+from quadgen.training.recipe import Recipe
+
+# Every linear layer of the two stacks: PEFT by itself would adapt only q and v.
+_LORA_LAYERS = r".*\.(q|k|v|o|wi|wi_0|wi_1|wo)"
+
+
+class Generation(Task[Example]):
+    def __init__(
+        self,
+        model: Any,
+        examples: Sequence[Example],
+        recipe: Recipe,
+        score_dev: Callable[[Any], float] | None = None,
+    ) -> None:
+        super().__init__()
+        self._examples, self._recipe, self._score_dev = examples, recipe, score_dev
+        torch.manual_seed(recipe.seed)
+        # Kept out of the module tree, where it would list every weight twice.
+        self._save = _adapt(model, recipe.lora) if recipe.lora else model.save_pretrained
+        if not recipe.lora:
+            # Most rows would get no gradient from the inputs, yet the optimiser would go through them all.
+            for table in (model.get_input_embeddings(), model.lm_head):
+                table.requires_grad_(recipe.train_embeddings)
+        rate = model.config.dropout_rate if recipe.dropout is None else recipe.dropout
+        self.t5 = PackedT5(model, rate, recipe.gradient_checkpointing)
+        self.contrastive = Contrastive(model.config.d_model, rate) if recipe.contrastive else None
+
+    def batches(self, epoch: int) -> list[list[Example]]:
+        recipe = self._recipe
+        # Sentences of one length tend to share labels, which would leave the contrastive loss few negatives.
+        return shuffled_batches(
+            self._examples, recipe.batch_size, f"{recipe.seed} {epoch}", bucketed=not recipe.contrastive
+        )
+
+    def forward(self, share: Share[Example]) -> Tensor:
+        # A process with nothing to do must still take part in the backward pass.
+        examples = [share.part[index] for index in share.mine] or share.part[:1]
+        encoded = self.t5.encode([example.source for example in examples])
+        states = self.t5.decode(
+            encoded, [[target.tokens for target in example.targets] for example in examples]
+        )
+        targets = [target for example in examples for target in example.targets]
+        scored = [i >= len(tokens) - count for tokens, count in targets for i in range(len(tokens))]
+        labels = torch.tensor(
+            [token for tokens, count in targets for token in tokens[-count:]], device=states.device
+        )
+        logits = self.t5.model.lm_head(states[torch.tensor(scored, device=states.device)])
+        loss = F.cross_entropy(logits.float(), labels, reduction="sum") * bool(share.mine)
+        loss = loss / sum(example.scored for example in share.batch)
+        if self.contrastive:
+            summaries = torch.stack(
+                [x.sum(dim=0) for x in encoded.states.float().split(encoded.packing.lengths)]
+            )
+            sentences = [example.sentence for example in share.part]
+            contrast = self.contrastive(summaries[: len(share.mine)], share.mine, sentences)
+            loss = loss + contrast * len(share.part) / len(share.batch) / share.processes
+        return loss
+
+    def dev_score(self) -> float | None:
+        return self._score_dev(self.t5.model) if self._score_dev else None
+
+    def save(self, folder: Any) -> None:
+        self._save(folder)
+
+
+def _adapt(model: nn.Module, rank: int) -> Callable[..., None]:
+    """Put LoRA layers into the model, and return what saves them."""
+    from peft import LoraConfig, get_peft_model
+
+    config = LoraConfig(r=rank, lora_alpha=rank, target_modules=_LORA_LAYERS, task_type="SEQ_2_SEQ_LM")
+    adapted = get_peft_model(model, config)
+    return lambda folder: adapted.save_pretrained(folder, save_embedding_layers=False)
