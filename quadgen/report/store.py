@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from quadgen.quads import Quad, Review, Span, label_key
 
-_LONGEST_NAME = 200
 _SHORT_REVIEW = 200
 
 _TABLES = """
@@ -123,7 +122,7 @@ class Store:
 @lru_cache(maxsize=4096)
 def tidy(name: str) -> str:
     """A label, a term or a cell as the page shows it."""
-    return _encodable(" ".join(name.split())[:_LONGEST_NAME])
+    return _encodable(" ".join(name.split()))
 
 
 def _merit(quad: Quad, review: Review) -> float:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
 from quadgen.errors import QuadgenError
@@ -126,8 +127,8 @@ def _summary(store: Store, census: Census, groups: Grouping, compared: str | Non
     # None stands for all groups, or all categories.
     totals: Counter[tuple[int | None, int | None, int]] = Counter()
     for group, category, sentiment, count in store.counts():
-        for scope in ((group, category), (group, None), (None, category), (None, None)):
-            totals[*scope, sentiment] += count
+        for key in product((group, None), (category, None), (sentiment,)):
+            totals[key] += count
 
     def counts(group: int | None = None, category: int | None = None) -> list[int]:
         return [totals[group, category, sentiment] for sentiment in range(len(sentiments))]

@@ -123,6 +123,10 @@ def test_months_and_numbers_come_in_their_own_order():
     assert groups(["Kettle", "Kettle", "01/02/2025"]) == [("Kettle", 2), ("01/02/2025", 1)]
 
 
+def test_long_values_that_differ_only_at_the_end_stay_apart():
+    assert [count for _, count in groups(["x" * 500 + "a", "x" * 500 + "b"])] == [1, 1]
+
+
 def test_many_values_are_bounded_and_none_is_lost():
     shops = groups([f"shop {number}" for number in range(100)] + ["shop 99"])
     assert (len(shops), shops[0], shops[-1]) == (MAX_GROUPS, ("shop 99", 2), ("77 others", 77))
