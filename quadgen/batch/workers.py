@@ -42,6 +42,7 @@ class Workers:
         device: str | None = None,
     ) -> None:
         self.folder = model_folder.resolve(model)
+        model_folder.Settings.read(self.folder)  # a wrong folder is refused before any work
         self.precision = precision
         self.device = device or machine.default_device()
         self.count = (count or machine.default_workers(self.folder)) if self.device == "cpu" else 1

@@ -1,0 +1,153 @@
+"""One run over a whole input: check it, predict with a progress bar, and write every row once."""
+
+import errno
+import hashlib
+import logging
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO, Protocol
+
+from tqdm import tqdm
+
+from quadgen import model_folder
+from quadgen.batch.checked import Checked, checked
+from quadgen.batch.journal import Journal
+from quadgen.batch.summary import Summary
+from quadgen.batch.workers import Precision
+from quadgen.errors import QuadgenError
+from quadgen.formats import check_writable, to_record, write_reviews
+from quadgen.formats.json_text import dumps
+from quadgen.quads import Review
+
+logger = logging.getLogger(__name__)
+
+
+class Predictor(Protocol):
+    """`Workers` or `Ranks`."""
+
+    folder: Path
+    precision: Precision
+
+    def predict(
+        self, reviews: Iterable[Review], beams: int | None, split: bool, min_confidence: float
+    ) -> Iterator[Review]: ...
+
+
+@dataclass(frozen=True)
+class Job:
+    predictor: Predictor
+    beams: int | None = None
+    split: bool = True
+    min_confidence: float = 0.0
+
+    def predict(self, reviews: Iterable[Review]) -> Iterator[Review]:
+        return self.predictor.predict(reviews, self.beams, self.split, self.min_confidence)
+
+    def to_stream(self, reviews: Iterable[Review], stream: BinaryIO) -> Summary:
+        """Write JSON lines as the results come."""
+        summary = Summary()
+        with checked(_progress(reviews, "Checking")) as rows:
+            # On a terminal the results show the progress, and a bar would garble them.
+            results = self.predict(rows) if stream.isatty() else self._predict_from(0, rows)
+            for result in summary.counting(results):
+                stream.write(f"{dumps(to_record(result))}\n".encode(errors="backslashreplace"))
+                stream.flush()
+        return summary
+
+    def to_file(self, reviews: Iterable[Review], output: Path, resume: bool = False) -> Summary:
+        """Keep the results in a journal, and turn it into `output` once every review has one."""
+        check_writable(output)
+        if output.is_dir():
+            raise QuadgenError(f"{output} is a folder. Give the output a file name.")
+        output = output.resolve() if output.is_symlink() else output
+        output.parent.mkdir(parents=True, exist_ok=True)
+        journal, summary = Journal(output), Summary()
+        with _naming(output), journal.locked():
+            if journal.has_results() and not resume:
+                raise QuadgenError(
+                    f"{journal.path} holds the work of an unfinished run. "
+                    "Add --resume to finish it, or delete that file to start afresh."
+                )
+            with checked(_progress(reviews, "Checking"), output.parent) as rows:
+                done = self._begin(journal, rows, resume)
+                with _keeping(journal):
+                    journal.extend(self._predict_from(done, rows))
+                    results = _progress(journal.results(rows), "Writing", rows.count)
+                    write_reviews(summary.counting(results), output)
+            journal.path.unlink()
+        return summary
+
+    def _begin(self, journal: Journal, rows: Checked, resume: bool) -> int:
+        """Open the journal, and say how many reviews it has already."""
+        run = {
+            "the input": rows.digest,
+            "the model": _model_digest(self.predictor.folder),
+            "quadgen's version": version("quadgen"),
+            "--beams": self.beams or "not given",
+            "--no-split": "not given" if self.split else "given",
+            "--min-confidence": self.min_confidence,
+            "--precision": self.predictor.precision,
+        }
+        if journal.has_results():
+            done = journal.resume(run)
+            logger.info("Resuming after %s of %s reviews.", f"{done:,}", f"{rows.count:,}")
+            return done
+        if resume:
+            logger.info("There is no unfinished run to resume: starting from the first row.")
+        journal.start(run)
+        return 0
+
+    def _predict_from(self, done: int, rows: Checked) -> Iterator[Review]:
+        return _progress(self.predict(islice(rows, done, None)), "Predicting", rows.count, done)
+
+
+def _progress(
+    reviews: Iterable[Review], step: str, total: int | None = None, done: int = 0
+) -> Iterator[Review]:
+    # Results come a chunk at a time, so only the average over the run gives a steady time left.
+    # A log file gets a line now and then.
+    pause = 0.5 if sys.stderr.isatty() else 60
+    with tqdm(
+        reviews, step, total, initial=done, unit=" reviews", leave=False,
+        smoothing=0, miniters=1, mininterval=pause, delay=pause,
+    ) as bar:  # fmt: skip
+        yield from bar
+
+
+@contextmanager
+def _naming(output: Path) -> Iterator[None]:
+    """The error for a full disk does not say which disk."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise QuadgenError(f"There is no room for {output}: {error.strerror}. Free some space.") from error
+
+
+@contextmanager
+def _keeping(journal: Journal) -> Iterator[None]:
+    """However a run stops, say what is kept of it."""
+    try:
+        yield
+    except BaseException:
+        if journal.has_results():
+            logger.warning("\nThe results so far are in %s. Add --resume to go on from them.", journal.path)
+        else:
+            journal.path.unlink()
+        raise
+
+
+def _model_digest(folder: Path) -> str:
+    """Of the weights, tokenizer and settings: a model may be moved, and its card edited."""
+    digest = hashlib.sha256()
+    for path in model_folder.model_files(folder):
+        if path.suffix != ".md":
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
