@@ -3,6 +3,7 @@
 Padding exists only inside attention, so the linear layers, which are nearly all the work, never see any.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import chain
@@ -18,22 +19,30 @@ from quadgen.decoding.weights import Shape
 from quadgen.training.dropout import dropout
 
 
+def filled(values: list[int], filler: int = 0) -> list[int]:
+    """Lengthen a list to a multiple of 16: a CPU compiles its matrix kernels anew for every size."""
+    return values + [filler] * (-len(values) % 16)
+
+
 class Packing:
-    """Between packed tokens, [tokens, heads * size], and padded rows, [rows, heads, longest, size]."""
+    """Between packed tokens, [tokens, heads * size], and padded rows, [rows, heads, width, size]."""
 
     def __init__(self, lengths: Sequence[int], shape: Shape, device: torch.device) -> None:
-        self.lengths = lengths
-        real = torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]
+        self.lengths, self.width = lengths, math.ceil(max(lengths) / 8) * 8
+        real = torch.arange(self.width) < torch.tensor(lengths)[:, None]
         self._size = (*real.shape, shape.heads, shape.head_size)
-        self._places = real.flatten().nonzero()[:, 0].to(device)
+        self._tokens = (real.flatten().cumsum(0) - 1).to(device)
+        self._places = torch.tensor(filled(real.flatten().nonzero()[:, 0].tolist()), device=device)
         self.key_mask = torch.where(real, 0.0, -torch.inf)[:, None, None].to(device)
 
     def pad(self, x: Tensor) -> Tensor:
-        padded = x.new_zeros(self._size[0] * self._size[1], x.shape[1]).index_copy_(0, self._places, x)
-        return padded.view(self._size).transpose(1, 2)
+        return x.index_select(0, self._tokens).view(self._size).transpose(1, 2)
 
     def pack(self, x: Tensor) -> Tensor:
         return x.transpose(1, 2).flatten(2).flatten(0, 1).index_select(0, self._places)
+
+    def split(self, x: Tensor) -> tuple[Tensor, ...]:
+        return x[: sum(self.lengths)].split(list(self.lengths))
 
 
 class Encoded(NamedTuple):
@@ -57,7 +66,7 @@ class PackedT5(nn.Module):
         return Encoded(self._run(stack, sources, block), packing)
 
     def decode(self, encoded: Encoded, targets: Sequence[Sequence[Sequence[int]]]) -> Tensor:
-        """For each source's targets, the state that predicts each token, as [tokens, width]."""
+        """For each source's targets, the state that predicts each token, then a few filler rows."""
         inputs = [[self.shape.start_token, *target[:-1]] for target in chain.from_iterable(targets)]
         stack, packing = self.model.decoder, self._packing([len(tokens) for tokens in inputs])
         by_source = self._packing([sum(map(len, group)) for group in targets])
@@ -77,7 +86,7 @@ class PackedT5(nn.Module):
         self, stack: Any, tokens: Sequence[Sequence[int]], block: Callable[[Any, Tensor], Tensor]
     ) -> Tensor:
         x = self._drop(
-            stack.embed_tokens(torch.tensor([*chain.from_iterable(tokens)], device=self.model.device))
+            stack.embed_tokens(torch.tensor(filled([*chain.from_iterable(tokens)]), device=self.model.device))
         )
         run = partial(checkpoint, block, use_reentrant=False) if self._recompute and self.training else block
         for layers in stack.block:
@@ -110,7 +119,7 @@ class PackedT5(nn.Module):
         return normed.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else normed
 
     def _position_bias(self, stack: Any, packing: Packing, *, both_ways: bool) -> Tensor:
-        positions = torch.arange(max(packing.lengths), device=self.model.device)
+        positions = torch.arange(packing.width, device=self.model.device)
         distance = positions[:, None] - positions
         table = stack.block[0].layer[0].SelfAttention.relative_attention_bias
         bias = (

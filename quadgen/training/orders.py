@@ -51,7 +51,8 @@ def entropies(
             targets = [speller.sequence(_values(sentence, source, form, order)) for order in form.orders]
             states = t5.decode(t5.encode([speller.sequence(source)]), [targets])
             by_token = torch.cat([_entropy(model.lm_head(chunk)) for chunk in states.split(_ROWS_OF_LOGITS)])
-            rows.append(torch.stack([x.sum() for x in by_token.split([len(target) for target in targets])]))
+            lengths = [len(target) for target in targets]
+            rows.append(torch.stack([x.sum() for x in by_token[: sum(lengths)].split(lengths)]))
     return torch.stack(rows).cpu()
 
 

@@ -9,10 +9,11 @@ from torch import Tensor, nn
 
 from quadgen.training.contrastive import Contrastive
 from quadgen.training.examples import Example, shuffled_batches
-from quadgen.training.forward import PackedT5
+from quadgen.training.forward import PackedT5, filled
 from quadgen.training.loop import Share, Task
 from quadgen.training.recipe import Recipe
 
+_IGNORED = -100  # by cross_entropy
 # Every linear layer of the two stacks: PEFT by itself would adapt only q and v.
 _LORA_LAYERS = r".*\.(q|k|v|o|wi|wi_0|wi_1|wo)"
 
@@ -54,16 +55,14 @@ class Generation(Task[Example]):
         )
         targets = [target for example in examples for target in example.targets]
         scored = [i >= len(tokens) - count for tokens, count in targets for i in range(len(tokens))]
-        labels = torch.tensor(
-            [token for tokens, count in targets for token in tokens[-count:]], device=states.device
-        )
-        logits = self.t5.model.lm_head(states[torch.tensor(scored, device=states.device)])
-        loss = F.cross_entropy(logits.float(), labels, reduction="sum") * bool(share.mine)
+        rows = filled([row for row, is_scored in enumerate(scored) if is_scored])
+        labels = filled([token for tokens, count in targets for token in tokens[-count:]], _IGNORED)
+        logits = self.t5.model.lm_head(states.index_select(0, torch.tensor(rows, device=states.device)))
+        loss = F.cross_entropy(logits.float(), torch.tensor(labels, device=states.device), reduction="sum")
+        loss = loss * bool(share.mine)
         loss = loss / sum(example.scored for example in share.batch)
         if self.contrastive:
-            summaries = torch.stack(
-                [x.sum(dim=0) for x in encoded.states.float().split(encoded.packing.lengths)]
-            )
+            summaries = torch.stack([x.sum(dim=0) for x in encoded.packing.split(encoded.states.float())])
             sentences = [example.sentence for example in share.part]
             contrast = self.contrastive(summaries[: len(share.mine)], share.mine, sentences)
             loss = loss + contrast * len(share.part) / len(share.batch) / share.processes
