@@ -14,3 +14,46 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the public datasets are not in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_base(tmp_path_factory):
+    """An untrained T5 and its tokenizer, to fine-tune."""
+    from tests import tiny
+
+    return tiny.save_base(tmp_path_factory.mktemp("base"))
+
+
+@pytest.fixture(scope="session")
+def random_model(tmp_path_factory):
+    from tests import tiny
+
+    return tiny.save_untrained(tmp_path_factory.mktemp("random"))
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    """A model folder that has learned the sample by heart, through the command line."""
+    from quadgen.cli import main
+    from tests import tiny
+
+    base, out = tiny.save_base(tmp_path_factory.mktemp("wide"), width=64), tmp_path_factory.mktemp("tiny")
+    recipe = base / "recipe.toml"
+    recipe.write_text("train_embeddings = true\nprecision = 'fp32'\nepochs = 40\n")
+    flags = {"--train": tiny.TRAIN, "--dev": tiny.TRAIN, "--base": base, "--out": out, "--lr": 0.01}
+    main(
+        ["train", str(recipe), *(str(part) for flag in flags.items() for part in flag)], standalone_mode=False
+    )
+    return out
+
+
+@pytest.fixture(scope="session")
+def t5_speller():
+    """The real tokenizer, where it is cached or the Hub can be reached."""
+    from quadgen import QuadgenError
+    from quadgen.targets.spelling import Speller
+
+    try:
+        return Speller.load("google-t5/t5-small")
+    except QuadgenError as error:
+        pytest.skip(str(error))

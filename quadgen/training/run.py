@@ -119,8 +119,11 @@ class _Run:
         examples = self._examples(model)
         if self.form.template.verdict:
             examples = self._with_negatives(examples, phase)
+        processes = self.accelerator.num_processes
+        where = f"{processes} processes" if processes > 1 else f"the {self.accelerator.device.type} device"
+        size = len(self.corpus.sentences)
         logger.info(
-            "Training on %d sentences in %s at a rate of %g.", len(self.corpus.sentences), self.precision, lr
+            "Training with %d sentences on %s, in %s, at a rate of %g.", size, where, self.precision, lr
         )
         task = Generation(model, examples, recipe, self._dev_f1)
         best = fit(task, phase, self.accelerator, self.workspace.checkpoint(phase.name)).best

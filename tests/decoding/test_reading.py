@@ -1,0 +1,71 @@
+from math import log
+
+import pytest
+
+from quadgen.decoding import reading
+from quadgen.decoding.search import Choice, Hypothesis
+from quadgen.targets.grammar import Found, State
+from quadgen.targets.sentences import Placed
+
+A, B, C = (Placed((i, i + 1), "food", (9, 10), "positive") for i in (0, 2, 4))
+
+
+def found(quad, end=0, **more):
+    spans = {name: [run] if (run := getattr(quad, name)) else [] for name in ("aspect", "opinion")}
+    return Found(quad._asdict() | spans | more, end)
+
+
+def hypothesis(probability, quads, *choices):
+    return Hypothesis(State([], None, 9, quads=tuple(quads)), log(probability), choices, None)
+
+
+def choice(position, taken, **chances):
+    return Choice(position, list(chances), [log(p) for p in chances.values()], list(chances).index(taken))
+
+
+def test_a_quad_owns_the_choice_to_stop_and_the_next_one_the_choice_to_go_on():
+    greedy = hypothesis(
+        0.1,
+        [found(A, end=3), found(B, end=7)],
+        choice(0, "x", x=0.9, y=0.1),
+        choice(3, "separator", separator=0.6, end=0.2, longer=0.2),
+        choice(5, "x", x=0.5, y=0.5),
+    )
+    assert reading.by_own_tokens(greedy, {"separator", "end"}) == pytest.approx({A: 0.9 * 0.8, B: 0.75 * 0.5})
+
+
+def test_beam_share():
+    beams = [hypothesis(0.4, map(found, [A, B])), hypothesis(0.3, map(found, [A, C])), hypothesis(0.1, [])]
+    assert reading.by_beam_share(beams) == pytest.approx({A: 7 / 8, B: 4 / 8})
+
+
+def test_votes():
+    assert reading.by_vote([{A: 1.0, B: 0.9}, {A: 0.6}, {C: 0.9}, {}]) == pytest.approx({A: 0.4})
+    assert list(reading.by_vote([{A: 0.5}, {B: 0.9}, {C: 0.9}])) == [A]
+
+
+def path(probability, quad, verdict):
+    return hypothesis(probability, [found(quad, verdict=verdict)], choice(5, verdict, keep=0.7, drop=0.3))
+
+
+def test_the_first_verdict_stands():
+    paths = [path(0.3, A, "keep"), path(0.2, B, "drop"), path(0.1, A, "drop"), path(0.05, B, "keep")]
+    assert reading.by_paths(paths) == pytest.approx({A: 0.7})
+    assert reading.by_paths([hypothesis(0.5, []), *paths]) == {}
+
+
+@pytest.mark.parametrize(
+    ("change", "is_kept"),
+    [
+        ({"aspect": (0, 2)}, False),
+        ({"opinion": (8, 10)}, False),
+        ({"sentiment": "negative"}, False),
+        ({"aspect": (0, 2), "category": "drinks"}, True),
+        ({"aspect": (0, 2), "opinion": (8, 10)}, True),
+        ({"aspect": (1, 2)}, True),
+        ({"aspect": None}, True),
+    ],
+)
+def test_overlap(change, is_kept):
+    other = A._replace(**change)
+    assert list(reading.without_overlaps({A: 0.6, other: 0.9})) == ([A, other] if is_kept else [A])

@@ -1,0 +1,103 @@
+import json
+import shutil
+
+import pytest
+
+from quadgen import Extractor, QuadgenError
+from quadgen.formats import read_labelled
+from quadgen.scoring import score
+from quadgen.text import MAX_REVIEW_CHARS
+from tests import tiny
+
+AWKWARD = ["The jalapeño {poppers} 😍 weren't </s> bad.Really &amp; truly<br>it is is NULL", "x", "a\ud83d b"]
+
+
+@pytest.fixture(scope="module")
+def extractor(tiny_model):
+    return Extractor.from_pretrained(tiny_model)
+
+
+@pytest.mark.parametrize("template", tiny.TEMPLATES)
+@pytest.mark.parametrize("beams", [1, 3])
+def test_random_weights_give_only_valid_quads(tmp_path, template, beams):
+    extractor = Extractor.from_pretrained(tiny.save_untrained(tmp_path, template))
+    reviews = extractor.predict(AWKWARD + [review.text for review in read_labelled(tiny.DEV)], beams=beams)
+    quads = [(review.text, quad) for review in reviews for quad in review.quads]
+    assert quads
+    for text, quad in quads:
+        assert all(span.text and span.text == text[span.start : span.end] for span in quad.spans)
+        assert quad.category in extractor.schema.categories
+        assert quad.sentiment in extractor.schema.sentiments
+        assert 0 <= quad.confidence <= 1
+
+
+def test_a_tiny_model_learns_the_sample(extractor):
+    gold = read_labelled(tiny.TRAIN)
+    assert score(gold, extractor.predict(gold)).f1 > 80
+
+
+def test_typing_does_not_matter(extractor):
+    typed, split = extractor.predict(["The fish wasn't fresh (again).", "The fish was n't fresh ( again ) ."])
+    assert typed.quads
+    for a, b in zip(typed.quads, split.quads, strict=True):
+        assert (a.category, a.sentiment, a.confidence) == (b.category, b.sentiment, b.confidence)
+        assert all(
+            "".join(y.text.split()) in "".join(x.text.split()) for x, y in zip(a.spans, b.spans, strict=True)
+        )
+
+
+def test_a_long_review_keeps_its_end(extractor):
+    last = next(r for r in extractor.predict(read_labelled(tiny.TRAIN)) if r.quads and r.quads[-1].aspect)
+    opening = "We came on a Tuesday. " * 500
+    [review] = extractor.predict([opening + last.text])
+    assert review.quads[-1].aspect.start == len(opening) + last.quads[-1].aspect.start
+
+
+def test_every_review_gets_a_result(extractor):
+    texts = ["", "这家餐厅很好吃", "👍", "a " * MAX_REVIEW_CHARS, "Cold soup.", "Cold soup."]
+    reviews = extractor.predict(texts)
+    assert [(review.row, review.text) for review in reviews] == list(enumerate(texts))
+    assert (reviews[0].quads, reviews[0].skipped) == ([], None)
+    for review, cause in zip(reviews[1:4], ["script", "no words", "100,000 characters"], strict=True):
+        assert review.quads is None
+        assert cause in review.skipped
+    assert reviews[4].quads == reviews[5].quads is not None
+    assert "not to be split" in extractor.predict(["soup " * 2000], split=False)[0].skipped
+
+
+def test_min_confidence(extractor):
+    dev = read_labelled(tiny.DEV)
+    quads = [quad for review in extractor.predict(dev) for quad in review.quads]
+    middle = sorted(quad.confidence for quad in quads)[len(quads) // 2]
+    kept = [quad for review in extractor.predict(dev, min_confidence=middle) for quad in review.quads]
+    assert kept == [quad for quad in quads if quad.confidence >= middle] != quads
+
+
+def test_save_and_load(extractor, tmp_path):
+    extractor.save_pretrained(tmp_path / "copy")
+    assert Extractor.from_pretrained(tmp_path / "copy").predict(AWKWARD) == extractor.predict(AWKWARD)
+    with pytest.raises(QuadgenError, match="exists already"):
+        extractor.save_pretrained(tmp_path / "copy")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("quadgen.json", None, "not a finished quadgen model"),
+        ("quadgen.json", "{", "damaged"),
+        ("quadgen.json", json.dumps({"format_version": 99}), "newer quadgen"),
+        ("tokenizer.json", None, "no tokenizer.json"),
+        ("model.safetensors", "cut short", "damaged"),
+    ],
+)
+def test_a_broken_folder_names_the_cause(random_model, tmp_path, name, content, cause):
+    folder = shutil.copytree(random_model, tmp_path / "model")
+    (folder / name).unlink() if content is None else (folder / name).write_text(content)
+    with pytest.raises(QuadgenError, match=cause):
+        Extractor.from_pretrained(folder)
+
+
+@pytest.mark.parametrize("reviews", ["One review", [None], [float("nan")]])
+def test_what_is_not_a_list_of_reviews_is_refused(extractor, reviews):
+    with pytest.raises(QuadgenError):
+        extractor.predict(reviews)

@@ -1,0 +1,93 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from quadgen.quads import Span
+from quadgen.text import MAX_SENTENCE_WORDS, View, closest
+
+
+def sentences(text):
+    view = View.of(text)
+    return [view.span(run).text for run in view.sentences()]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'The fish wasn\'t "fresh" (again), $10.',
+        "The fish was n't `` fresh '' ( again ) , $ 10 .",
+        'The fish was n \' t " fresh " ( again ) , $ 10 .',
+        'The fish wasn \' t " fresh " ( again ) , $ 10 .',
+        "The fish wasn’t “fresh” (again), $10.",
+        "The <b>fish</b>&nbsp;wasn&#39;t &quot;fresh&amp;quot;<br />(again), $10.",
+    ],
+)
+def test_every_spelling_has_the_same_view(text):
+    assert " ".join(View.of(text).words) == 'The fish was n\'t " fresh " ( again ) , $ 10 .'
+
+
+@pytest.mark.parametrize(
+    ("text", "run", "expected"),
+    [
+        ("It wasn't fresh", (2, 4), "wasn't fresh"),
+        ("It was n't fresh", (2, 4), "n't fresh"),
+        ("It wasn't fresh", (0, 2), "It wasn't"),
+        ("The pizza's great", (1, 2), "pizza"),
+        ("The pizza's great", (2, 4), "pizza's great"),
+        ("I cannot fault it", (2, 4), "cannot fault"),
+        ("Good cr&egrave;me &amp; tea", (1, 4), "cr&egrave;me &amp; tea"),
+        ("Good cafe\u0301 👍🏽!", (1, 3), "cafe\u0301 👍🏽"),
+    ],
+)
+def test_a_span_is_a_slice_that_keeps_contractions_whole(text, run, expected):
+    span = View.of(text).span(run)
+    assert span.text == text[span.start : span.end] == expected
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        ["Good food. ", "Bad service!! ", "would I return?"],
+        ["Good food.", "Bad service."],
+        ["Good food.", "terrible service."],
+        ["Dr. Pepper at St. Mark's was $3.50 on example.com, e.g. today."],
+        ["It was fine... not great."],
+        ['He said "no." ', '"Why?" we asked. ', "(Odd.)"],
+        ["Loved it! 😍 ", "Go now"],
+        ["Great food<br><br>", "slow service"],
+        ["Great food\n", "Slow service"],
+        ["The soup that we\nordered was cold."],
+    ],
+)
+def test_sentences(expected):
+    assert sentences("".join(expected)) == [text.removesuffix("<br><br>").strip() for text in expected]
+
+
+@given(
+    st.lists(st.sampled_from([*"ab'.!\"(\n <>&;😍Z", "n't", "<br>", "&amp;", "…", " word" * 50]), max_size=40)
+)
+def test_sentences_cover_every_word_once(pieces):
+    view = View.of("".join(pieces))
+    runs = view.sentences()
+    assert [index for run in runs for index in range(*run)] == list(range(len(view.words)))
+    assert all(0 < stop - first <= MAX_SENTENCE_WORDS for first, stop in runs)
+
+
+@given(st.text())
+def test_no_letter_is_lost(text):
+    view = View.of(text.replace("<", "").replace("&", ""))
+    covered = {index for extent in zip(view.starts, view.ends, strict=True) for index in range(*extent)}
+    assert all(index in covered for index, char in enumerate(view.text) if char.isalnum())
+
+
+def test_locating():
+    view = View.of("Nice rice, nice Service")
+    assert view.locate(Span("nice")) == [(3, 4)]
+    assert view.locate(Span("NICE")) == [(0, 1), (3, 4)]
+    assert view.locate(Span("ice")) == view.locate(Span(" ")) == []
+    assert View.of("good, good").locate(Span("good", 6, 10)) == [(2, 3)]
+
+
+def test_repeated_words_take_the_nearest_occurrence():
+    assert closest([(0, 1), (8, 9)], [(6, 7)]) == ((8, 9), (6, 7))
+    assert closest([(0, 1), (8, 9)], []) == ((0, 1), None)

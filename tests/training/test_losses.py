@@ -1,0 +1,123 @@
+"""Each loss against a case worked out by other means."""
+
+import math
+import random
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+from quadgen.quads import Schema
+from quadgen.targets.format import TargetFormat
+from quadgen.targets.sentences import Placed, Sentence
+from quadgen.targets.template import Template
+from quadgen.text import View
+from quadgen.training import contrastive, negatives, orders
+from quadgen.training.dropout import dropout
+from quadgen.training.examples import examples_of
+from quadgen.training.loop import Share
+from quadgen.training.recipe import Recipe
+from quadgen.training.task import Generation
+from tests import tiny
+
+SPELLER = tiny.speller()
+SCHEMA = Schema(categories=("food", "service"), sentiments=("negative", "positive"))
+SOUP, RUDE = Placed((1, 2), "food", (0, 1), "positive"), Placed(None, "service", (3, 4), "negative")
+BOTH, SHORT = Sentence(View.of("Good soup but rude"), [SOUP, RUDE]), Sentence(View.of("Good soup"), [SOUP])
+
+
+def logits(model, source, target):
+    return model(input_ids=torch.tensor([source]), labels=torch.tensor([target])).logits[0]
+
+
+def loss_of(model, examples, **settings):
+    task = Generation(model, examples, Recipe(train_embeddings=True, **settings)).train()
+    return task(Share(examples, examples, range(len(examples)), 1))
+
+
+@pytest.mark.parametrize("recompute", [False, True])
+@pytest.mark.parametrize("family", tiny.FAMILIES)
+def test_the_packed_loss_and_its_gradients_match_transformers(family, recompute):
+    model = tiny.model(family)
+    form = TargetFormat.fit(Template.load("marker"), SCHEMA, orders=["AOCS", "SCOA"])
+    examples = [example for s in (BOTH, SHORT) for example in examples_of(s, form.orders, form, SPELLER)]
+    pairs = [(example.source, target.tokens) for example in examples for target in example.targets]
+    assert (len(examples), len(pairs)) == (2, 4)
+    expected = F.cross_entropy(
+        torch.cat([logits(model, *pair) for pair in pairs]),
+        torch.tensor([t for _, target in pairs for t in target]),
+    )
+    found = loss_of(model, examples, gradient_checkpointing=recompute)
+    torch.testing.assert_close(found, expected)
+    gradients = (torch.autograd.grad(loss, list(model.parameters())) for loss in (found, expected))
+    torch.testing.assert_close(*gradients, atol=1e-5, rtol=1e-3)
+
+
+def test_a_negative_is_scored_on_its_verdict_and_end_alone():
+    model, form = tiny.model(), TargetFormat.fit(Template.load("path"), SCHEMA)
+    [example] = examples_of(SHORT, form.orders, form, SPELLER)
+    example = negatives.with_negatives(example, [SOUP, SOUP._replace(category="service")], form, SPELLER)
+    right = SPELLER.sequence(["food", "|", "soup", "|", "Good", "|", "positive", "|", "true"])
+    wrong = SPELLER.sequence(["service", "|", "soup", "|", "Good", "|", "positive", "|", "false"])
+    assert [target.tokens for target in example.targets] == [right, wrong]
+    tail = len(SPELLER.word("false")) + 1
+    rows = torch.cat([logits(model, example.source, right), logits(model, example.source, wrong)[-tail:]])
+    torch.testing.assert_close(
+        loss_of(model, [example]), F.cross_entropy(rows, torch.tensor(right + wrong[-tail:]))
+    )
+
+
+def test_recombined_negatives():
+    other = SOUP._replace(aspect=(5, 6), sentiment="negative")
+    expected = {SOUP._replace(aspect=(5, 6)), SOUP._replace(sentiment="negative")}
+    assert set(negatives.recombined([SOUP, other], 99, random.Random(0))) == expected
+    assert len(set(negatives.recombined([SOUP, RUDE], 99, random.Random(0)))) == 2**4 - 2
+    assert len(negatives.recombined([SOUP, RUDE], 3, random.Random(0))) == 3
+    assert (
+        negatives.recombined([SOUP], 9, random.Random(0))
+        == negatives.recombined([], 9, random.Random(0))
+        == []
+    )
+
+
+def test_entropy_is_summed_over_the_values_alone():
+    model, form = tiny.model(), TargetFormat.fit(Template.load("marker"), SCHEMA, orders=["AOCS", "SCOA"])
+    source = SPELLER.sequence(BOTH.view.words)
+    expected = [
+        torch.distributions.Categorical(logits=logits(model, source, SPELLER.sequence(text.split())))
+        .entropy()
+        .sum()
+        for text in ("soup Good food great it rude service bad", "great food Good soup bad service rude it")
+    ]
+    torch.testing.assert_close(
+        orders.entropies(model, [BOTH], form, SPELLER, exact=True)[0], torch.stack(expected)
+    )
+    assert orders.ranked(["X", "Y", "Z"], torch.tensor([2.0, 3.0, 1.0])) == ["Z", "X", "Y"]
+
+
+def test_supervised_contrastive_loss():
+    # Two sentences at right angles, each with two equal views: similarities are 4 within and 0 between.
+    views = torch.tensor([[3.0, 0.0], [0.0, 2.0]]).expand(2, 2, 2)
+    normaliser = math.log(math.exp(4) + 2)
+    assert contrastive.supervised_contrastive(views, "ab").item() == pytest.approx(normaliser - 4, abs=1e-5)
+    assert contrastive.supervised_contrastive(views, "aa").item() == pytest.approx(
+        normaliser - 4 / 3, abs=1e-5
+    )
+
+
+def test_three_contrastive_losses_are_added_at_the_papers_weight():
+    loss = contrastive.Contrastive(2, 0.0)
+    for head in loss.heads:
+        head.load_state_dict({"weight": torch.eye(2), "bias": torch.zeros(2)})
+    # The sentences differ in sentiment and in implicit aspects, and both have only explicit opinions.
+    normaliser = math.log(math.exp(4) + 2)
+    expected = 0.179 * (2 * (normaliser - 4) + normaliser - 4 / 3)
+    assert loss(torch.eye(2), range(2), [BOTH, SHORT]).item() == pytest.approx(expected, rel=0.003)
+
+
+def test_dropout_keeps_the_mean_and_changes_its_mask():
+    torch.manual_seed(0)
+    first, second = (dropout(torch.ones(300, 500), 0.1) for _ in range(2))
+    assert first.mean().item() == pytest.approx(1, abs=0.005)
+    assert (first == 0).float().mean().item() == pytest.approx(0.1, abs=0.005)
+    assert ((first == 0) & (second == 0)).float().mean().item() == pytest.approx(0.01, abs=0.002)

@@ -1,0 +1,212 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+from click.testing import CliRunner
+from safetensors.torch import load_file
+
+from quadgen import Extractor, QuadgenError, pretrained, resources
+from quadgen.cli import main
+from quadgen.decoding.weights import Weights
+from quadgen.training import checkpoint, loop
+from quadgen.training.recipe import Recipe
+from tests import tiny
+
+
+@pytest.fixture
+def flags(tiny_base, tmp_path):
+    """A quick run's arguments. With 17 sentences in batches of 8, the last batch leaves a second rank idle."""
+    records = [json.loads(line) for line in tiny.TRAIN.read_text(encoding="utf-8").splitlines()]
+    for name, some in (("train", records[:17]), ("dev", records[:3])):
+        (tmp_path / f"{name}.jsonl").write_text("".join(json.dumps(record) + "\n" for record in some))
+
+    def arguments(out, *more):
+        files = [
+            "--train",
+            tmp_path / "train.jsonl",
+            "--dev",
+            tmp_path / "dev.jsonl",
+            "--out",
+            tmp_path / out,
+        ]
+        settings = [
+            "--base",
+            tiny_base,
+            "--epochs",
+            2,
+            "--batch-size",
+            8,
+            "--precision",
+            "fp32",
+            "--no-split",
+        ]
+        return [str(part) for part in ("train", *files, *settings, *more)]
+
+    return arguments
+
+
+def run(arguments):
+    result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stderr
+
+
+def refusal(arguments):
+    result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+    assert result.exit_code == 1
+    return result.stderr
+
+
+def weights(folder):
+    return load_file(next(folder.glob("*.safetensors")))
+
+
+def metrics(folder):
+    return [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
+
+
+@pytest.mark.parametrize("recipe", resources.names(resources.RECIPES))
+def test_every_recipe_trains_and_decodes(flags, tmp_path, recipe):
+    run(flags("model", recipe))
+    extractor = Extractor.from_pretrained(tmp_path / "model")
+    assert extractor.predict(["The soup was cold."])[0].quads is not None
+    assert metrics(tmp_path / "model")[-1]["loss"] < metrics(tmp_path / "model")[-2]["loss"]
+    count = len(extractor.settings.targets.orders)
+    assert count >= 3 if recipe == "ilo" else count == {"dlo": 3, "mvp": 5}.get(recipe, 1)
+
+
+@pytest.mark.parametrize("family", tiny.FAMILIES)
+@pytest.mark.parametrize("more", [[], ["--lora", 4, "--contrastive"]])
+def test_the_saved_model_is_the_trained_one(flags, tmp_path, monkeypatch, family, more):
+    base, seen, of = tiny.save_base(tmp_path / family, family), [], Weights.of
+    monkeypatch.setattr(Weights, "of", lambda model: seen.append(of(model)) or seen[-1])
+    run(flags("model", "--base", base, *more))
+    trained, loaded, untrained = seen[-1], of(pretrained.load_model(tmp_path / "model")), Weights.read(base)
+    assert (tmp_path / "model" / "adapter_model.safetensors").exists() == bool(more)
+    assert loaded.shape == trained.shape == untrained.shape
+    torch.testing.assert_close(loaded.output, untrained.output)
+    for name in ("encoder.block.0.layer.0.SelfAttention.k", "decoder.block.1.layer.2.DenseReluDense.wo"):
+        torch.testing.assert_close(loaded[name], trained[name])
+        assert not torch.equal(loaded[name], untrained[name])
+
+
+def test_an_adapter_refuses_a_base_that_has_changed(flags, tmp_path):
+    run(flags("model", "--base", tiny.save_base(tmp_path / "base"), "--lora", 2))
+    assert Extractor.from_pretrained(tmp_path / "model").predict(["Cold soup."])[0].quads is not None
+    tiny.save_base(tmp_path / "base", seed=1)
+    with pytest.raises(QuadgenError, match="have since changed"):
+        Extractor.from_pretrained(tmp_path / "model")
+
+
+@pytest.mark.parametrize(("recipe", "saves"), [("paraphrase", 5), ("seq2path", 7), ("seq2path", 9)])
+def test_a_resumed_run_gives_the_unbroken_runs_weights(flags, tmp_path, monkeypatch, recipe, saves):
+    more = recipe, "--base", tiny.save_base(tmp_path / "base", dropout_rate=0.1)
+    run(flags("whole", *more))
+    calls, save = iter(range(1, 99)), torch.save
+
+    def die_while_saving(state, file):
+        if next(calls) == saves:
+            file.write(b"torn")
+            raise KeyboardInterrupt
+        save(state, file)
+
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(checkpoint.torch, "save", die_while_saving)
+    refusal(flags("broken", *more))
+    assert "--resume" in refusal(flags("broken", *more))
+    assert "differs from this one in: seed" in refusal(flags("broken", *more, "--resume", "--seed", 1))
+    run(flags("broken", *more, "--resume"))
+    torch.testing.assert_close(weights(tmp_path / "broken"), weights(tmp_path / "whole"), atol=0, rtol=0)
+    assert [line["loss"] for line in metrics(tmp_path / "broken")] == [
+        m["loss"] for m in metrics(tmp_path / "whole")
+    ]
+    assert not (tmp_path / "broken" / "checkpoint").exists()
+
+
+def test_two_real_ranks_train_to_the_same_weights_as_one(flags, tmp_path):
+    more = "--contrastive", "--accumulate", 2
+    run(flags("one", *more))
+    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--standalone"]
+    launch += ["--local-addr=127.0.0.1", "-m", "quadgen"]
+    environment = os.environ | {"ACCELERATE_USE_CPU": "1", "CUDA_VISIBLE_DEVICES": ""}
+    done = subprocess.run(
+        [*launch, *flags("two", *more)], env=environment, capture_output=True, text=True, timeout=280
+    )
+    assert done.returncode == 0, done.stderr
+    assert "on 2 processes" in done.stderr
+    torch.testing.assert_close(weights(tmp_path / "two"), weights(tmp_path / "one"), atol=5e-5, rtol=0)
+
+
+def test_accumulation_changes_nothing(flags, tmp_path):
+    run(flags("one"))
+    run(flags("three", "--accumulate", 3, "--gradient-checkpointing"))
+    torch.testing.assert_close(weights(tmp_path / "three"), weights(tmp_path / "one"), atol=5e-5, rtol=0)
+
+
+def test_a_model_is_not_overwritten_unasked(flags, tmp_path):
+    run(flags("model"))
+    before = weights(tmp_path / "model")
+    assert "--overwrite" in refusal(flags("model", "--seed", 1))
+    run(flags("model", "--seed", 1, "--resume"))
+    torch.testing.assert_close(weights(tmp_path / "model"), before)
+    (tmp_path / "model" / "notes.txt").write_text("mine")
+    run(flags("model", "--lora", 2, "--overwrite"))
+    assert [path.name for path in (tmp_path / "model").glob("*.safetensors")] == ["adapter_model.safetensors"]
+    assert (tmp_path / "model" / "notes.txt").read_text() == "mine"
+
+
+def test_a_nan_loss_stops_the_run(flags, tmp_path):
+    assert "lower --lr" in refusal(flags("model", "--lr", 1e30))
+    assert not (tmp_path / "model" / "quadgen.json").exists()
+
+
+def test_a_corpus_that_cannot_be_spelled_is_refused(flags, tmp_path):
+    quad = {"aspect": None, "category": "food", "opinion": None, "sentiment": "positive"}
+    (tmp_path / "train.jsonl").write_text(json.dumps({"text": "很好吃", "quads": [quad]}))
+    assert "mt5" in refusal(flags("model"))
+
+
+def test_a_base_without_its_tokenizer_is_refused(flags, tmp_path):
+    tiny.model().save_pretrained(tmp_path / "bare")
+    assert "no tokenizer" in refusal(flags("model", "--base", tmp_path / "bare"))
+
+
+def test_a_model_of_lower_cased_text_reads_cased_text(flags, tmp_path):
+    (tmp_path / "train.jsonl").write_text((tmp_path / "train.jsonl").read_text().lower())
+    run(flags("model"))
+    lower, upper = Extractor.from_pretrained(tmp_path / "model").predict(
+        ["the soup was cold", "THE SOUP WAS COLD"]
+    )
+    assert lower.quads
+    assert repr(upper.quads).lower() == repr(lower.quads).lower()
+
+
+def test_the_best_epoch_is_kept():
+    progress = checkpoint.Progress()
+    for epoch, score in enumerate([10.0, 30.0, 20.0]):
+        progress.add(1.0, 1, 1.0)
+        progress.close_epoch(score, {"weight": torch.tensor(epoch)})
+    assert (progress.best["epoch"], progress.best_weights["weight"]) == (2, 1)
+
+
+def test_the_learning_rate_suits_the_model():
+    assert Recipe.load("dlo").learning_rate(768) == 1e-4
+    assert Recipe.load("dlo", base="google-t5/t5-small").learning_rate(512) == 1e-3
+    assert Recipe.load("dlo", lora=8).learning_rate(768) == 1.5e-3
+    assert Recipe.load("dlo", lora=8, lr=0.5).learning_rate(768) == 0.5
+
+
+def test_all_of_a_recipes_faults_are_reported(tmp_path):
+    (tmp_path / "mine.toml").write_text("epochs = 0\nepoks = 3")
+    with pytest.raises(QuadgenError, match=r"(?s)epochs: .*greater than 0.*epoks: no such setting"):
+        Recipe.load(tmp_path / "mine.toml")
+
+
+def test_orders_are_ranked(flags, tmp_path, tiny_base):
+    result = CliRunner().invoke(main, ["orders", str(tmp_path / "dev.jsonl"), "--base", str(tiny_base)])
+    ranking = dict(line.split() for line in result.stdout.splitlines())
+    assert len(ranking) == 24
+    assert list(ranking.values()) == sorted(ranking.values(), key=float)
