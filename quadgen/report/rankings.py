@@ -75,10 +75,9 @@ def rank(store: Store, sentiments: Sequence[Sentiment], depth: Depth, **scope: i
 
 
 def _words(store: Store, where: Mapping[str, Any], depth: Depth) -> list[Word]:
-    return [
-        Word(word, count, _quotes(store, {**where, "word": word}, depth.quotes))
-        for word, count in store.words(where, depth.words)
-    ]
+    # Words that people wrote say more than "implied", so they come first.
+    words = sorted(store.words(where, depth.words), key=lambda found: not found[0])
+    return [Word(word, count, _quotes(store, {**where, "word": word}, depth.quotes)) for word, count in words]
 
 
 def _quotes(store: Store, where: Mapping[str, Any], limit: int) -> list[Quote]:

@@ -1,5 +1,6 @@
 """Every opinion of a file in a temporary SQLite database, for exact counts in little memory."""
 
+import re
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -81,7 +82,7 @@ class Store:
 
     def _first_spelling(self, element: str, label: str | None) -> str:
         """The first spelling of a label stands for the others."""
-        return self._spellings.setdefault((element, label_key(label)), tidy(label)) if label else ""
+        return self._spellings.setdefault((element, label_key(label)), _readable(label)) if label else ""
 
     def arrange(self, **positions: Mapping[str, int]) -> None:
         """Give each value of `group`, `category`, `sentiment` and `ranking` its place on the page."""
@@ -129,6 +130,11 @@ def _merit(quad: Quad, review: Review) -> float:
     """How good a quote it makes. With no span to highlight, it is lost in a review that says more."""
     is_lost = not quad.spans and (len(review.text) > _SHORT_REVIEW or len(review.quads or ()) > 1)
     return (quad.confidence or 0) - is_lost
+
+
+def _readable(label: str) -> str:
+    """A benchmark's code, such as `FOOD#STYLE_OPTIONS`, as words."""
+    return label_key(label).replace("_", " ") if re.fullmatch(r"\w+#\w+", label) else tidy(label)
 
 
 def _key(term: str) -> str:

@@ -52,12 +52,12 @@ def test_spellings_of_a_term_or_a_label_are_counted_together():
     )
     assert rankings(summary) == {"Most criticised": [("soup", 2), ("iPad", 1)]}
     assert [(word.text, word.count) for word in summary.rankings[0].aspects[0].words] == [("wasn't hot", 2)]
-    assert [(part.group.name, part.counts) for part in summary.categories] == [("FOOD#QUALITY", [3])]
+    assert [(part.group.name, part.counts) for part in summary.categories] == [("food quality", [3])]
 
 
 def test_an_implicit_aspect_goes_under_its_category_apart_from_the_same_word():
-    [ranking] = summarise([review("food"), review(None), review(None, None)]).rankings
-    assert [(a.name, a.implicit, a.count) for a in ranking.aspects] == [("food", True, 2), ("food", False, 1)]
+    [ranking] = summarise([review("food"), review(None), review(None, None), review(None, None)]).rankings
+    assert [(a.name, a.implicit, a.count) for a in ranking.aspects] == [("food", True, 3), ("food", False, 1)]
     assert [word.text for word in ranking.aspects[0].words] == ["cold", ""]
 
 
