@@ -1,15 +1,15 @@
 """The ACOS format: the sentence, then a tab and `start,end CATEGORY sentiment start,end` for each quad."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from quadgen.formats import benchmark
 from quadgen.formats.source import Source
-from quadgen.quads import Quad, Review
+from quadgen.quads import ELEMENTS, Quad, Review
 
 _SHAPE = "the sentence, then for each quad a tab and a label such as 0,1 FOOD#QUALITY 2 3,4"
 _LABEL = r"(-?\d+),(-?\d+) +(\S[^\t]*?) +([012]) +(-?\d+),(-?\d+)"
-_SENTIMENTS = ("negative", "neutral", "positive")
 
 
 def recognises(head: list[str]) -> bool:
@@ -30,5 +30,21 @@ def _parse(line: str) -> tuple[str, list[Quad]]:
             raise ValueError(f"the label {label!r:.80} is malformed")
         aspect = words.span(int(parts[1]), int(parts[2]))
         opinion = words.span(int(parts[5]), int(parts[6]))
-        quads.append(Quad(aspect, parts[3], opinion, _SENTIMENTS[int(parts[4])]))
+        quads.append(Quad(aspect, parts[3], opinion, benchmark.SENTIMENTS[int(parts[4])]))
     return text, quads
+
+
+def write(reviews: Iterable[Review], path: Path) -> None:
+    benchmark.write_lines(map(_line, reviews), path)
+
+
+def _line(review: Review) -> str:
+    quads = benchmark.quads_to_write(review, ELEMENTS, "ACOS")
+    words, runs = benchmark.split_into_words(review)
+    cells = [" ".join(words)]
+    for quad, (aspect, opinion) in zip(quads, runs, strict=True):
+        parts = (quad.category or "").split()
+        category = "#".join(parts).upper() if len(parts) > 1 else quad.category
+        sentiment = benchmark.sentiment_number(quad, review, "ACOS")
+        cells.append(f"{aspect[0]},{aspect[1]} {category} {sentiment} {opinion[0]},{opinion[1]}")
+    return "\t".join(cells)

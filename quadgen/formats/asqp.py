@@ -1,10 +1,11 @@
 """The ASQP and OATS format: `sentence####[[aspect, category, sentiment, opinion], ...]`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from quadgen.formats import benchmark
 from quadgen.formats.source import Source
-from quadgen.quads import Quad, Review, Span
+from quadgen.quads import ELEMENTS, Quad, Review, Span
 
 _SHAPE = "sentence####[['aspect', 'category', 'sentiment', 'opinion'], ...]"
 _IMPLICIT = "NULL"
@@ -32,3 +33,19 @@ def _parse(line: str) -> tuple[str, list[Quad]]:
 
 def _span(words: str) -> Span | None:
     return None if words == _IMPLICIT else Span(words.strip())
+
+
+def write(reviews: Iterable[Review], path: Path) -> None:
+    benchmark.write_lines(map(_line, reviews), path)
+
+
+def _line(review: Review) -> str:
+    quads = benchmark.quads_to_write(review, ELEMENTS, "ASQP")
+    labels = [[_words(quad.aspect), quad.category, quad.sentiment, _words(quad.opinion)] for quad in quads]
+    if any(span.text == _IMPLICIT for quad in quads for span in quad.spans):
+        raise benchmark.cannot_hold(review, "ASQP", f"the span {_IMPLICIT}, which is its word for implicit")
+    return f"{' '.join(review.text.split())}####{labels}"
+
+
+def _words(span: Span | None) -> str:
+    return " ".join(span.text.split()) if span else _IMPLICIT

@@ -1,16 +1,23 @@
-"""JSON and JSON lines, read as one stream of values, so that a large array needs no more memory than a line."""
+"""JSON and JSON lines, both read as a stream of values."""
 
+import base64
 import json
+import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import date, time
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
 from quadgen.errors import QuadgenError
+from quadgen.formats.columns import Row, names_text
 from quadgen.formats.source import Source
 
 _CHUNK = 1 << 16
+_WRAPPERS = ("data", "items", "records", "results", "rows", "value")
 _NOT_SPACE = re.compile(r"\S")
+_OPENING = re.compile(r"""\s*(?:\[\s*)?\{\s*(?:"|\}|'\w+':)|\s*\[\s*(?:"|\]\s*$)""")
 
 
 class _Stream:
@@ -65,8 +72,38 @@ class _Stream:
         return bool(more)
 
 
-def values(source: Source) -> Iterator[tuple[Any, str]]:
-    """Each line's value, or each item of an array, with its origin."""
+def recognises(head: list[str]) -> bool:
+    return bool(_OPENING.match("".join(line[:100] for line in head[:3])))
+
+
+def rows(source: Source) -> Iterator[Row]:
+    """The objects of JSON lines, of an array, or of the one array in an object such as {"reviews": [...]}."""
+    values = _values(source)
+    first = list(islice(values, 2))
+    if len(first) == 1 and (items := _wrapped(first[0][0])) is not None:
+        first = [(item, source.at(number, "record")) for number, item in enumerate(items, 1)]
+    for value, origin in chain(first, values):
+        if not isinstance(value, dict | str):
+            raise QuadgenError(
+                f'{origin}: {dumps(value):.60} is not a record. Write it as {{"text": "..."}}.'
+            )
+        yield value if isinstance(value, dict) else {"text": value}, origin
+
+
+def _wrapped(value: Any) -> list[Any] | None:
+    if not isinstance(value, dict) or "annotations" in value or "predictions" in value:
+        return None
+    if any(isinstance(item, str) and (names_text(key) or key == "raw_words") for key, item in value.items()):
+        return None
+    arrays = [
+        item
+        for key, item in value.items()
+        if isinstance(item, list) and (names_text(key) or key in _WRAPPERS)
+    ]
+    return arrays[0] if len(arrays) == 1 else None
+
+
+def _values(source: Source) -> Iterator[tuple[Any, str]]:
     with source.open() as file:
         stream = _Stream(file, source)
         while stream.peek():
@@ -79,10 +116,43 @@ def values(source: Source) -> Iterator[tuple[Any, str]]:
                     raise stream.error("Expecting ',' or ']'", stream.position)
 
 
+def plain(value: Any) -> Any:
+    """A value as JSON can hold it: a date in ISO form, bytes in base64, NaN as null."""
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None if math.isnan(value) else str(value)
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
+    return value.isoformat() if isinstance(value, date | time) else str(value)
+
+
 def dumps(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+def cell_text(value: Any) -> str:
+    """A value for a cell that holds only text."""
+    value = plain(value)
+    return value if isinstance(value, str) else "" if value is None else dumps(value)
+
+
 def write_lines(records: Iterable[Any], path: Path) -> None:
-    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
-        file.writelines(dumps(record) + "\n" for record in records)
+    with _create(path) as file:
+        file.writelines(f"{dumps(record)}\n" for record in records)
+
+
+def write_array(records: Iterable[Any], path: Path) -> None:
+    with _create(path) as file:
+        file.write("[")
+        file.writelines(f"{',' * bool(index)}\n{dumps(record)}" for index, record in enumerate(records))
+        file.write("\n]\n")
+
+
+def _create(path: Path) -> IO[str]:
+    # Half an emoji, which a text cut short may end in, has no UTF-8 but does have a JSON escape.
+    return path.open("w", encoding="utf-8", errors="backslashreplace", newline="\n")

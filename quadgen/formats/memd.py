@@ -1,12 +1,13 @@
 """The MEMD-ABSA format: JSON objects with `raw_words` and `quadruples`, counted in words."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 from quadgen.errors import QuadgenError
-from quadgen.formats.aste import SENTIMENTS
-from quadgen.formats.benchmark import Words
-from quadgen.quads import Quad, Review
+from quadgen.formats import benchmark, json_text
+from quadgen.formats.benchmark import CODES, Words
+from quadgen.quads import ELEMENTS, Quad, Review
 
 
 def recognises(record: Mapping[str, Any]) -> bool:
@@ -28,6 +29,33 @@ def review_of(record: Mapping[str, Any], origin: str) -> Review:
 
 def _quad(label: Mapping[str, Any], words: Words) -> Quad:
     aspect, opinion = (words.span(label[name]["from"], label[name]["to"]) for name in ("aspect", "opinion"))
-    if label["sentiment"] not in SENTIMENTS or not isinstance(label["category"], str):
+    if label["sentiment"] not in CODES or not isinstance(label["category"], str):
         raise ValueError(f"the labels are {label['category']!r:.60} and {label['sentiment']!r:.60}")
-    return Quad(aspect, label["category"], opinion, SENTIMENTS[label["sentiment"]])
+    return Quad(aspect, label["category"], opinion, CODES[label["sentiment"]])
+
+
+def write(reviews: Iterable[Review], path: Path) -> None:
+    json_text.write_array(map(_record, reviews), path)
+
+
+def _record(review: Review) -> dict[str, Any]:
+    quads = benchmark.quads_to_write(review, ELEMENTS, "MEMD")
+    words, runs = benchmark.split_into_words(review)
+
+    def term(run: benchmark.Run) -> dict[str, Any]:
+        return {
+            "from": run[0],
+            "to": run[1],
+            "term": ["NULL"] if run == benchmark.IMPLICIT else words[slice(*run)],
+        }
+
+    labels = [
+        {
+            "aspect": term(aspect),
+            "category": quad.category,
+            "opinion": term(opinion),
+            "sentiment": list(CODES)[benchmark.sentiment_number(quad, review, "MEMD")],
+        }
+        for quad, (aspect, opinion) in zip(quads, runs, strict=True)
+    ]
+    return {"raw_words": " ".join(words), "task": "ACOS", "quadruples": labels}

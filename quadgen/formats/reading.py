@@ -1,42 +1,210 @@
-"""From a source to reviews: recognise the format and hand over to its module."""
+"""From a source to reviews: recognise the format, and hand over to its module."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+import logging
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from quadgen.formats import acos, asqp, aste, json_text, memd
+from quadgen.errors import QuadgenError
+from quadgen.formats import (
+    acos,
+    asqp,
+    aste,
+    columns,
+    delimited,
+    hub_dataset,
+    json_text,
+    label_studio,
+    label_table,
+    memd,
+    plain_text,
+    registry,
+)
+from quadgen.formats.columns import Fields, Row
 from quadgen.formats.records import from_record
 from quadgen.formats.source import Source, opened
 from quadgen.quads import Review
+
+logger = logging.getLogger(__name__)
+
+_NOT_READ = (".xls", ".xlsb", ".ods", ".numbers", ".doc", ".docx", ".pdf", ".rtf", ".xml", ".html", ".htm")
+_ARCHIVES = (".zip", ".gz", ".bz2", ".xz", ".zst", ".7z")
+_LABELS_HELP = (
+    "Labels are a table with the columns text, aspect, category, opinion and sentiment, "
+    'or JSON lines with "text" and "quads".'
+)
 
 
 def read_reviews(
     source: str | Path, *, text_column: str | None = None, encoding: str = "utf-8"
 ) -> Iterator[Review]:
-    for row, review in enumerate(iter_labelled(source, encoding=encoding)):
-        yield replace(review, quads=None, row=row)
+    """Stream a file's reviews without labels, one for each row. "-" is standard input."""
+    for row, review in enumerate(_Reader("test", text_column, encoding, labels="ignored").read(source)):
+        yield replace(review, quads=None, skipped=None, row=row)
 
 
 def read_labelled(
     source: Any, *, split: str = "train", text_column: str | None = None, encoding: str = "utf-8"
 ) -> list[Review]:
+    """Read a labelled file, a benchmark or Hub dataset by its name, or a `datasets.Dataset`.
+
+    `split` chooses among a dataset's splits where the name does not. A review that is not labelled, or was
+    skipped, has `quads=None`.
+    """
     return list(iter_labelled(source, split=split, text_column=text_column, encoding=encoding))
 
 
 def iter_labelled(
     source: Any, *, split: str = "train", text_column: str | None = None, encoding: str = "utf-8"
 ) -> Iterator[Review]:
-    with opened(source, encoding) as file:
-        for row, review in enumerate(_labelled(file)):
-            yield review if review.row is not None else replace(review, row=row)
+    """`read_labelled`, streaming."""
+    return _Reader(split, text_column, encoding, labels="required").read(source)
 
 
-def _labelled(source: Source) -> Iterator[Review]:
-    head = source.head()
-    for benchmark in (aste, asqp, acos):
-        if benchmark.recognises(head):
-            yield from benchmark.read(source)
+def iter_any(source: Any, *, text_column: str | None = None, encoding: str = "utf-8") -> Iterator[Review]:
+    """A source's reviews, with labels if it has any."""
+    return _Reader("train", text_column, encoding, labels="optional").read(source)
+
+
+@dataclass(frozen=True)
+class _Reader:
+    split: str
+    text_column: str | None
+    encoding: str
+    labels: Literal["ignored", "optional", "required"]
+
+    def read(self, source: Any) -> Iterator[Review]:
+        for row, review in enumerate(self._source(source)):
+            yield replace(review, row=row) if review.row is None else review
+
+    def _source(self, source: Any) -> Iterator[Review]:
+        if not isinstance(source, str | Path):
+            return self._rows(hub_dataset.rows(source, self.split, "the dataset"), "the dataset")
+        path, name = Path(source), Path(source).as_posix()
+        if parts := sorted(path.glob("*.parquet")) if path.is_dir() else []:
+            return self._parquet_folder(parts, name)
+        if not path.is_file() and registry.is_name(name):
+            benchmark, split = registry.find(name)
+            return self._file(benchmark.get(split or self.split))
+        if not path.exists() and self.labels != "ignored" and hub_dataset.is_name(str(source)):
+            return self._rows(hub_dataset.rows(*hub_dataset.load(name, self.split), name), name)
+        return self._file(source)
+
+    def _parquet_folder(self, parts: Sequence[Path], name: str) -> Iterator[Review]:
+        from quadgen.formats import parquet
+
+        return self._rows(chain.from_iterable(parquet.rows(Source(part, str(part))) for part in parts), name)
+
+    def _file(self, path: str | Path) -> Iterator[Review]:
+        with opened(path, self.encoding) as source:
+            if source.suffix in _ARCHIVES:
+                raise QuadgenError(f"{source.name} is an archive. Unpack it first.")
+            if source.suffix in _NOT_READ or source.begins_with(b"\xd0\xcf\x11\xe0"):
+                raise QuadgenError(
+                    f"{source.name} is in a format that quadgen does not read. Save it as CSV, or as xlsx "
+                    "without a password."
+                )
+            # These two libraries are slow to import.
+            if source.begins_with(b"PK\x03\x04"):
+                from quadgen.formats import xlsx
+
+                yield from self._rows(xlsx.rows(source, self.text_column), source.name)
+            elif source.begins_with(b"PAR1"):
+                from quadgen.formats import parquet
+
+                yield from self._rows(parquet.rows(source), source.name)
+            else:
+                yield from self._text_file(source)
+
+    def _text_file(self, source: Source) -> Iterator[Review]:
+        head = source.head()
+        if not any(line.strip(",;\t ") for line in head):
+            raise source.empty()
+        if source.suffix in (".xlsx", ".parquet"):
+            raise QuadgenError(f"{source.name} holds text, not what its name says. Name it .csv or .jsonl.")
+        if source.suffix in (".json", ".jsonl", ".ndjson") or json_text.recognises(head):
+            return self._rows(json_text.rows(source), source.name)
+        for benchmark in (aste, asqp, acos):
+            if benchmark.recognises(head):
+                return benchmark.read(source)
+        layout = delimited.layout_of(source, self.text_column)
+        if layout and (source.suffix in (".csv", ".tsv") or self.text_column or delimited.is_table(layout)):
+            return self._rows(delimited.rows(source, layout), source.name)
+        if self.labels == "required":
+            raise QuadgenError(f"{source.name} is plain text, with no labels. {_LABELS_HELP}")
+        return plain_text.read(source)
+
+    def _rows(self, rows: Iterator[Row], source: str) -> Iterator[Review]:
+        """Make reviews of rows with named columns, whichever format they came in."""
+        first = list(islice(rows, columns.SAMPLE_ROWS))
+        if not first:
             return
-    for record, origin in json_text.values(source):
-        yield memd.review_of(record, origin) if memd.recognises(record) else from_record(record, origin)
+        sample, rows = [cells for cells, _ in first], chain(first, rows)
+        names = columns.names_in(sample)
+        if self.labels != "ignored":
+            label_studio.refuse_short_export(names, source)
+        if memd.recognises(sample[0]):
+            yield from (memd.review_of(cells, origin) for cells, origin in rows)
+        elif label_studio.recognises(sample[0]):
+            yield from label_studio.read(rows)
+        elif any(isinstance(cells.get("quads", ""), list | None) for cells in sample):
+            yield from self._records(rows, names, sample, source)
+        elif (columns.is_whole_own_table if self.labels == "ignored" else label_table.recognises)(names):
+            column = self._column(names, source) or label_table.review_column(names, sample)
+            yield from label_table.read(rows, names, _announced(column, names, source), source)
+        elif self.labels == "required":
+            raise QuadgenError(
+                f"{source} has no labels: its columns are {columns.listed(names)}. {_LABELS_HELP}"
+            )
+        else:
+            column = self._column(names, source) or columns.review_column(names, sample)
+            yield from self._unlabelled(rows, _announced(column, names, source))
+
+    def _column(self, names: Sequence[str], source: str) -> str | None:
+        return self.text_column and columns.find_column(self.text_column, names, source)
+
+    def _records(
+        self, rows: Iterable[Row], names: Sequence[str], sample: Sequence[Mapping[str, Any]], source: str
+    ) -> Iterator[Review]:
+        column = "text"
+        if "text" not in names or self.text_column in names:
+            others = [name for name in names if name != "quads"]
+            column = _announced(
+                self._column(others, source) or columns.review_column(others, sample), others, source
+            )
+        for cells, origin in rows:
+            record = dict(cells) | ({"quads": None} if self.labels == "ignored" else {})
+            if column != "text" and "text" in record:
+                record[f"{columns.RENAMED}text"] = record["text"]
+            record["text"] = record.pop(column, None)
+            yield from_record(record, origin)
+
+    def _unlabelled(self, rows: Iterable[Row], column: str) -> Iterator[Review]:
+        missing = 0
+        for cells, origin in rows:
+            if column not in cells:
+                missing += 1
+                others = [name for name in cells if columns.names_text(name) and isinstance(cells[name], str)]
+                if others and not self.text_column:
+                    raise QuadgenError(
+                        f'{origin}: the record has "{others[0]}" but no "{column}". Give every review the '
+                        f'same key, or confirm with --text-column "{column}" that this one is empty.'
+                    )
+            text = cells.get(column)
+            if isinstance(text, list | dict):
+                raise QuadgenError(
+                    f'{origin}: "{column}" holds {text!r:.60}. Give each review as one string.'
+                )
+            yield Review(columns.text_of(text), fields=Fields.beside(column, cells), origin=origin)
+        if missing:
+            logger.warning('Records without "%s", which count as empty reviews: %s.', column, f"{missing:,}")
+
+
+def _announced(column: str | None, names: Sequence[str], source: str) -> str:
+    if column is None:
+        raise columns.unclear(source, names)
+    if len(names) > 1 or column != "text":
+        logger.info('%s: the reviews are in the column "%s".', source, column)
+    return column

@@ -1,9 +1,11 @@
 """quadgen's own record: a review and its quads as a JSON object."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from quadgen.errors import QuadgenError
+from quadgen.formats.json_text import plain
 from quadgen.quads import ELEMENTS, SPAN_ELEMENTS, Quad, Review, Span
 
 _KEYS = ("row", "text", "fields", "quads", "skipped")
@@ -13,7 +15,7 @@ _QUAD = '{"aspect": "soup", "category": "food quality", "opinion": "cold", "sent
 def to_record(review: Review) -> dict[str, Any]:
     record: dict[str, Any] = {} if review.row is None else {"row": review.row}
     record["text"] = review.text
-    record["fields"] = dict(review.fields)
+    record["fields"] = plain(review.fields)
     record["quads"] = None if review.quads is None else [_quad_record(quad) for quad in review.quads]
     if review.skipped is not None:
         record["skipped"] = review.skipped
@@ -21,7 +23,7 @@ def to_record(review: Review) -> dict[str, Any]:
 
 
 def _quad_record(quad: Quad) -> dict[str, Any]:
-    record = {}
+    record: dict[str, Any] = {}
     for element in quad.elements:
         value = getattr(quad, element)
         record[element] = _span_record(value) if isinstance(value, Span) else value
@@ -58,8 +60,9 @@ def _review(record: Mapping[str, Any], origin: str) -> Review:
         fields["fields"] = record["fields"]
     if row is not None and type(row) is not int:
         fields["row"], row = row, None
-    quads = None if quads is None else [_quad(quad, text) for quad in quads]
-    return Review(text, quads, row, fields, str(skipped) if skipped else None, origin=origin)
+    quads = None if quads is None or (skipped and not quads) else [_quad(quad, text) for quad in quads]
+    # A review that someone has since labelled is no longer skipped.
+    return Review(text, quads, row, fields, str(skipped) if skipped and not quads else None, origin=origin)
 
 
 def _quad(record: Any, text: str) -> Quad:
@@ -88,24 +91,30 @@ def _span(value: Any, text: str) -> Span | None:
     if value is None:
         return None
     if isinstance(value, str):
-        return typed_span(value, text)
+        return span_of(value, text)
     if isinstance(value, Mapping) and isinstance(value.get("text"), str):
-        return span_at(value["text"], text, value.get("start"), value.get("end"))
+        return span_of(value["text"], text, value.get("start"), value.get("end"))
     raise ValueError(
         f'the span {value!r:.60} has no text. Write it as "soup", as '
         '{"text": "soup", "start": 4, "end": 8}, or as null if it is implicit.'
     )
 
 
-def typed_span(words: str, text: str) -> Span | None:
-    """A span as a person types it: blank, or the benchmarks' `NULL`, is implicit."""
-    words = words.strip()
-    return None if not words or (words == "NULL" and words not in text) else Span(words)
-
-
-def span_at(words: str, text: str, start: Any, end: Any) -> Span:
+def span_of(words: str, text: str, start: Any = None, end: Any = None) -> Span | None:
     """A span with its offsets if they hold. People correct the words and leave the offsets, so words win."""
-    if type(start) is int and type(end) is int and 0 <= start <= end <= len(text):
-        if text[start:end] == words:
-            return Span(words, start, end)
+    if (
+        type(start) is int
+        and type(end) is int
+        and 0 <= start <= end <= len(text)
+        and text[start:end] == words
+    ):
+        return Span(words, start, end)
+    words = words.strip()
+    if is_placeholder(words) and not (words[:1].isalpha() and re.search(rf"\b{words}\b", text)):
+        return None
     return Span(words)
+
+
+def is_placeholder(words: str) -> bool:
+    """Whether this is one of the things that people and programs write for "nothing"."""
+    return words.lower() in ("", "-", "–", "—", "null", "none", "implicit", "(implicit)", "n/a", "na", "nan")

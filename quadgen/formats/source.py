@@ -29,6 +29,13 @@ class Source:
     def at(self, number: int, unit: str = "line") -> str:
         return f"{self.name}, {unit} {number}"
 
+    def empty(self) -> QuadgenError:
+        return QuadgenError(f"{self.name} is empty. Check the step that made it.")
+
+    def begins_with(self, *marks: bytes) -> bool:
+        with self.path.open("rb") as file:
+            return file.read(8).startswith(marks)
+
     @contextmanager
     def open(self, newline: str | None = None) -> Iterator[IO[str]]:
         try:
@@ -83,7 +90,7 @@ def opened(source: str | Path, encoding: str) -> Iterator[Source]:
     if source != "-" and not path.exists():
         raise QuadgenError(f"{source}: no such file.")
     with tempfile.TemporaryDirectory(prefix="quadgen-") as folder:
-        copy = Path(folder, "input")
+        copy = Path(folder, f"input{path.suffix}")
         with copy.open("wb") as target:
             if source == "-":
                 shutil.copyfileobj(sys.stdin.buffer, target)

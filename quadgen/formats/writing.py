@@ -5,17 +5,53 @@ from pathlib import Path
 
 from quadgen.errors import QuadgenError
 from quadgen.files import atomic_path
-from quadgen.formats import json_text
+from quadgen.formats import acos, asqp, aste, delimited, json_text, memd
+from quadgen.formats.quad_table import QuadTable
 from quadgen.formats.records import to_record
+from quadgen.formats.spool import temporary_spool
 from quadgen.quads import Review
+
+SUFFIXES = ("jsonl", "json", "csv", "tsv", "xlsx", "parquet")
+BENCHMARKS = {"asqp": asqp.write, "acos": acos.write, "aste": aste.write, "memd": memd.write}
 
 
 def check_writable(path: str | Path) -> None:
-    if Path(path).suffix.lower() != ".jsonl":
-        raise QuadgenError(f"{path}: the name of an output must end in .jsonl.")
+    """Refuse a name that does not say which format to write."""
+    if _suffix(path) not in SUFFIXES:
+        raise QuadgenError(f"{path}: end the output's name in one of .{', .'.join(SUFFIXES)}.")
 
 
-def write_reviews(reviews: Iterable[Review], path: str | Path) -> None:
-    check_writable(path)
+def write_reviews(reviews: Iterable[Review], path: str | Path, to: str | None = None) -> None:
+    """Write the whole file or nothing. `to` names a format where the suffix does not."""
+    if to is None:
+        check_writable(path)
+        to = _suffix(path)
     with atomic_path(path) as partial:
-        json_text.write_lines(map(to_record, reviews), partial)
+        if to in BENCHMARKS:
+            BENCHMARKS[to](reviews, partial)
+        elif to == "jsonl":
+            json_text.write_lines(map(to_record, reviews), partial)
+        elif to == "json":
+            json_text.write_array(map(to_record, reviews), partial)
+        else:
+            # Beside the output, as the system's temporary folder may be small or held in memory.
+            with temporary_spool(partial.parent if partial.is_file() else None) as spool:
+                _write_table(QuadTable(reviews, spool), partial, to)
+
+
+def _write_table(table: QuadTable, path: Path, to: str) -> None:
+    # These two libraries are slow to import.
+    if to == "xlsx":
+        from quadgen.formats import xlsx
+
+        xlsx.write(table, path)
+    elif to == "parquet":
+        from quadgen.formats import parquet
+
+        parquet.write(table, path)
+    else:
+        delimited.write(table, path, {"csv": ",", "tsv": "\t"}[to])
+
+
+def _suffix(path: str | Path) -> str:
+    return Path(path).suffix.lower().removeprefix(".")

@@ -1,0 +1,164 @@
+"""What a table's columns mean: which holds the reviews, and which the labels."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
+from statistics import fmean
+from typing import Any
+
+from quadgen.errors import QuadgenError
+from quadgen.quads import ELEMENTS, SPAN_ELEMENTS, Element
+
+Row = tuple[dict[str, Any], str]  # the cells by column name, and their origin
+SAMPLE_ROWS = 200  # how many of the first rows are looked at to tell the columns apart
+
+OFFSETS = tuple(f"{element}_{edge}" for element in SPAN_ELEMENTS for edge in ("start", "end"))
+OWN = ("row", *ELEMENTS, "confidence", *OFFSETS, "skipped")
+NO_OPINION = "none"
+RENAMED = "input_"  # goes before the name of a user's column that clashes with one of quadgen's
+
+_TEXT_NAME = re.compile(
+    r"(?:(?:customer|user|guest|full|raw|product|original|your) ?)*"
+    r"(?:(?:review|text|comment|feedback|body|content|sentence|message|verbatim)s? ?)+"
+)
+_LABEL_NAMES: dict[Element, re.Pattern[str]] = {
+    "aspect": re.compile(r"(?:aspect|opinion target|target)(?: ?term)?s?"),
+    "category": re.compile(r"(?:aspect ?)?categor(?:y|ies)"),
+    "opinion": re.compile(r"opinion(?: ?term| ?word| ?phrase)?s?"),
+    "sentiment": re.compile(r"sentiments?|(?:sentiment ?)?polarity"),
+}
+_RATING = re.compile(r"(?:out of|of|stars?|n/?a|[\W\d_])*", re.IGNORECASE)
+# Scripts without spaces count a word a character.
+_WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]|(?<!\S)\S*[^\W\d]\S*")
+_PROSE_WORDS = 3
+
+
+class Fields(dict[str, Any]):
+    """A row's other columns. They remember the review column, so that a table can put it back."""
+
+    __slots__ = ("text_column", "text_position")
+    text_column: str
+    text_position: int
+
+    @classmethod
+    def beside(cls, text_column: str, cells: Mapping[str, Any]) -> "Fields":
+        fields = cls(cells)
+        fields.text_column = text_column
+        fields.text_position = list(cells).index(text_column) if text_column in cells else 0
+        fields.pop(text_column, None)
+        return fields
+
+    def restore_names(self) -> None:
+        """Undo `renamed`."""
+        items = [(name.removeprefix(RENAMED) if clashes(name) else name, cell) for name, cell in self.items()]
+        self.clear()
+        self.update(items)
+
+
+@lru_cache(maxsize=4096)
+def key(name: str) -> str:
+    """What the spellings of a column name share: `reviewText` and `Review_Text ` are `review text`."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+
+
+def text_of(cell: Any) -> str:
+    return "" if cell is None or cell != cell else str(cell)  # only NaN differs from itself
+
+
+def is_blank(cell: Any) -> bool:
+    return not text_of(cell).strip()
+
+
+def names_text(name: str) -> bool:
+    return len(name) < 40 and bool(_TEXT_NAME.fullmatch(key(name)))
+
+
+def element_named(name: str) -> Element | None:
+    return next((element for element, names in _LABEL_NAMES.items() if names.fullmatch(key(name))), None)
+
+
+def looks_like_name(cell: str) -> bool:
+    """A few words or a survey's question, rather than a number or a sentence."""
+    cell = cell.strip()
+    return cell.endswith("?") or (0 < len(_WORD.findall(cell[:100])) <= 4 and not cell.endswith((".", "!")))
+
+
+def is_own_table(names: Iterable[str]) -> bool:
+    """Whether quadgen wrote a table with these columns, of which a person may since have deleted some."""
+    keys = set(map(key, names))
+    return keys >= {"row", "sentiment"} and not keys.isdisjoint({"skipped", "aspect start"})
+
+
+def is_whole_own_table(names: Collection[str]) -> bool:
+    """Whether it is beyond doubt. An export from another tool may well have `row` and `sentiment`."""
+    return {"row", "sentiment", "confidence", "skipped"} <= set(names) and any(n in names for n in OFFSETS)
+
+
+def renamed(name: str) -> str:
+    return RENAMED + name if clashes(name) else name
+
+
+@lru_cache(maxsize=4096)
+def clashes(name: str) -> bool:
+    """Whether a user's column would be taken for one of quadgen's, or for one that was renamed."""
+    while name.startswith(RENAMED):
+        name = name.removeprefix(RENAMED)
+    return key(name).replace(" ", "_") in ("text", *OWN)
+
+
+def names_in(sample: Iterable[Mapping[str, Any]]) -> list[str]:
+    return list(dict.fromkeys(name for cells in sample for name in cells))
+
+
+def listed(names: Collection[str]) -> str:
+    shown = [f'"{name:.60}"' for name in names][:40]
+    return ", ".join(shown) + (", ..." if len(names) > len(shown) else "") or "none"
+
+
+def find_column(wanted: str, names: Sequence[str], source: str) -> str:
+    matches = [name for name in names if name == wanted] or [n for n in names if key(n) == key(wanted)]
+    if len(matches) != 1:
+        raise QuadgenError(
+            f'{source} has no column "{wanted}". Give --text-column one of these: {listed(names)}.'
+        )
+    return matches[0]
+
+
+def review_column(names: Sequence[str], sample: Sequence[Mapping[str, Any]]) -> str | None:
+    """The column of the reviews, if it is plain which it is: by its name first, then by what it holds."""
+    values = {
+        name: [cell for cells in sample if not is_blank(cell := cells.get(name))] for name in names
+    }  # fmt: skip
+    words = {name: fmean(map(_count_words, cells)) if cells else 0 for name, cells in values.items()}
+    prose = [name for name in names if words[name] >= _PROSE_WORDS]
+    # `Review` may hold the stars.
+    named = [name for name in names if names_text(name) and (words[name] >= 0.5 or not values[name])]
+    explicit = [name for name in named if {"text", "body"} & set(key(name).split())]
+    if named_prose := [name for name in named if name in prose]:
+        explicit = [name for name in explicit if name in prose or not values[name] or words[name] > 1]
+        exact = [name for name in explicit if key(name) == "text"]
+        return _only(exact) or _only(explicit) or _only(named_prose)
+    if explicit or not prose:
+        return _only(explicit) or _only(named)
+    # A first row of data must not pass for a header.
+    has_header = all(map(looks_like_name, names)) and (
+        len(names) > 1 or "?" in names[0] or " " not in names[0]
+    )
+    return _only(prose) if has_header and not named else None
+
+
+def unclear(source: str, names: Sequence[str]) -> QuadgenError:
+    return QuadgenError(
+        f"{source}: it is not plain which column holds the reviews. Name it with --text-column. "
+        f"The columns are {listed(names)}. If those are data, add a first row of column names."
+    )
+
+
+def _count_words(cell: Any) -> int:
+    if not isinstance(cell, str) or (len(cell) < 30 and _RATING.fullmatch(cell)):
+        return 0
+    return len(_WORD.findall(cell[:200]))
+
+
+def _only(names: Sequence[str]) -> str | None:
+    return names[0] if len(names) == 1 else None

@@ -1,0 +1,84 @@
+import json
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from quadgen.cli import main
+from quadgen.formats.check import describe
+from quadgen.quads import Review
+
+LABELS = """id,text,aspect,category,opinion,sentiment
+1,The soup wasn't hot.,soup,food quality,wasn't hot,negative
+2,Lovely jalapeños.,peppers,FOOD#QUALITY,Lovely,positive
+3,We came at six.,,,,none
+"""
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder_with_labels(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("labels.csv").write_text(LABELS, encoding="utf-8")
+
+
+def data(*arguments):
+    return CliRunner().invoke(main, ["data", *arguments])
+
+
+def test_list_gives_names_and_credit():
+    output = data("list").stdout
+    assert "Zhang et al. 2021" in output
+    assert "asqp/rest15       train dev test" in output
+
+
+def test_check_counts_and_finds_lost_spans_and_overlap():
+    Path("dev.txt").write_text("the soup was n't hot .####[['soup', 'soups', 'negative', 'hot']]\n")
+    lines = [" ".join(line.split()) for line in data("check", "labels.csv", "dev.txt").stdout.splitlines()]
+    assert {
+        "reviews: 3",
+        "with no opinion: 1",
+        "2 food quality",
+        "labels.csv, line 3: 'peppers'",
+        "dev.txt, line 1 = labels.csv, line 2",
+        "labels that are new: 1",
+    } <= set(lines)
+
+
+def test_check_counts_the_characters_that_the_model_would_meet():
+    reviews = [Review("“Jalapeño” ñ"), Review("Piña &amp; lime")]
+    lines = describe({"set": reviews}, lambda text: [char for char in text if not char.isascii()])
+    assert "  characters that the tokenizer lacks (in how many reviews): ñ (2)" in list(lines)
+
+
+def test_convert_to_standard_output():
+    assert json.loads(data("convert", "labels.csv").stdout.splitlines()[2]) == {
+        "row": 2,
+        "text": "We came at six.",
+        "fields": {"id": "3"},
+        "quads": [],
+    }
+    result = data("convert", "labels.csv", "--to", "asqp")
+    assert result.stdout.endswith("We came at six.####[]\n")
+    assert "Left out: id" in result.stderr
+
+
+def test_convert_to_label_studio_writes_the_config_too():
+    Path("labels.csv").write_text(LABELS.replace("peppers", "jalapeños"), encoding="utf-8")
+    assert data("convert", "labels.csv", "--to", "label-studio", "-o", "tasks.json").exit_code == 0
+    assert '<Label value="food quality"/>' in Path("tasks.config.xml").read_text()
+    assert data("convert", "tasks.json").stdout.count("food quality") == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["-o", "labels.csv"], "also an input"),
+        (["-o", "out.txt"], "Add --to"),
+        (["-o", "out.tsv", "--to", "acos"], "line 3: 'peppers' is not in the review"),
+    ],
+)
+def test_convert_refuses_and_leaves_no_file(options, cause):
+    result = data("convert", "labels.csv", *options)
+    assert result.exit_code != 0
+    assert cause in result.stderr
+    assert [path.name for path in Path().iterdir()] == ["labels.csv"]
