@@ -105,17 +105,21 @@ def paired_bootstrap(
     *,
     samples: int = 1000,
     seed: int = 0,
+    runs: int = 1,
 ) -> Comparison:
     """Draw records with replacement, the same for both systems, to see how much their gap in F1 varies.
 
     The p-value is two-sided: how often a drawn gap is as far from the real gap as the real gap is from 0.
+    To pool several `runs` of each system, put them end to end and repeat the gold. A record is then drawn
+    with all its runs, since they are not independent evidence.
     """
     if samples < 1:
         raise QuadgenError(f"The bootstrap needs at least one sample, not {samples}. A thousand is usual.")
+    if runs < 1 or list(gold) != list(gold[: len(gold) // runs]) * runs:
+        raise QuadgenError(f"With runs={runs}, the gold must be the same records {runs} times over.")
     elements = _scored_elements(gold, candidate)
-    counts = np.stack(  # (records, 2 systems, 3)
-        [_count_each(_pair_up(gold, system, elements), elements) for system in (baseline, candidate)], axis=1
-    )
+    systems = [_count_each(_pair_up(gold, system, elements), elements) for system in (baseline, candidate)]
+    counts = np.stack(systems, axis=1).reshape(runs, -1, 2, 3).sum(axis=0)  # (records, 2 systems, 3)
 
     def both_f1(records: np.ndarray) -> list[float]:
         return [Counts(*totals).f1 for totals in records.sum(axis=0).tolist()]

@@ -144,3 +144,11 @@ def test_bootstrap_sees_no_gap_in_noise():
     noise = paired_bootstrap(gold, baseline, right_on(range(50, 152)))
     assert noise.interval[0] < 0 < noise.interval[1]
     assert noise.p_value > 0.5
+
+
+def test_repeating_a_run_adds_no_certainty():
+    gold, baseline, candidate = right_on(range(200)), right_on(range(100)), right_on(range(50, 160))
+    pooled = paired_bootstrap(gold * 3, baseline * 3, candidate * 3, runs=3)
+    assert pooled == paired_bootstrap(gold, baseline, candidate)
+    with pytest.raises(QuadgenError, match="same records 2 times"):
+        paired_bootstrap(gold, baseline, candidate, runs=2)
