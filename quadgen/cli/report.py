@@ -35,7 +35,7 @@ def command(
     from tqdm import tqdm
 
     from quadgen.files import atomic_path, refuse_overwrite
-    from quadgen.formats import iter_labelled
+    from quadgen.formats.reading import iter_any
     from quadgen.report import render_report
 
     if date_order and by is None:
@@ -45,7 +45,7 @@ def command(
     if output and Path(output).suffix.lower() not in ("", ".html", ".htm"):
         raise click.UsageError(f"The report is a web page, so {output} should end in .html.")
 
-    reviews = iter_labelled(predictions, text_column=text_column, encoding=encoding)
+    reviews = iter_any(predictions, text_column=text_column, encoding=encoding)
     with tqdm(reviews, unit=" reviews", delay=2, leave=False, disable=None) as progress:
         source = "standard input" if predictions == "-" else Path(predictions).name
         page = render_report(progress, source=source, by=by, date_order=date_order).encode()
