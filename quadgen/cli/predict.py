@@ -26,9 +26,7 @@ logger = logging.getLogger(__name__)
     "--beams", type=click.IntRange(min=1), help="1 is greedy and fastest. Default: the model's own."
 )
 @click.option("--no-split", is_flag=True, help="Take each review as one sentence.")
-@click.option(
-    "--min-confidence", type=click.FloatRange(0, 1), default=0.0, help="Leave out quads below this."
-)
+@click.option("--min-confidence", default=0.0, help="Leave out quads below this.")
 @click.option("--resume", is_flag=True, help="Finish a run on this output that was stopped.")
 @click.option(
     "--precision",
@@ -71,6 +69,8 @@ def command(
         raise click.UsageError('Give either an INPUT file ("-" for standard input) or --text.')
     if resume and output is None:
         raise click.UsageError("--resume needs -o: a run that writes to standard output keeps nothing.")
+    if not 0 <= min_confidence <= 1:
+        raise click.UsageError("--min-confidence is between 0 and 1, such as 0.5.")
     if source is None:
         reviews = iter([Review(text, row=row) for row, text in enumerate(texts)])
     else:
