@@ -35,7 +35,7 @@ class Extractor:
         device: str | None = None,
         precision: Precision | Literal["auto"] = "auto",
     ) -> Self:
-        """Load a model folder or a Hub model, by default on a GPU if there is one, in the fastest precision."""
+        """Load a model folder or a Hub model, by default on the fastest device and precision."""
         place = _device(device)
         if precision == "auto":
             precision = fastest_precision(place)

@@ -21,7 +21,7 @@ def load_tokenizer(name_or_folder: str | Path) -> Any:
     # Without these, transformers makes up a vocabulary of 104 tokens and says nothing.
     if not any((folder / name).is_file() for name in ("tokenizer.json", "spiece.model")):
         raise QuadgenError(
-            f"{name_or_folder} has no tokenizer.json or spiece.model. Give a T5, Flan-T5 or mT5 with its tokenizer."
+            f"{name_or_folder} has no tokenizer.json or spiece.model. Give a T5 with its tokenizer."
         )
     if not model_folder.is_adapter(folder):
         _check_family(name_or_folder, folder)

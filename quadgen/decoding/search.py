@@ -17,7 +17,7 @@ from quadgen.targets.grammar import State
 # A hypothesis this much less likely than the best is dropped, whatever the number of beams.
 NEGLIGIBLE = 0.02
 # How many hypotheses a step should hold: a CPU wants their keys in its cache, a GPU wants to be full.
-_ROWS = {"cpu": 96, "cuda": 2048}
+_ROWS = {"cpu": 112, "cuda": 2048}
 
 
 class Job(NamedTuple):

@@ -9,7 +9,15 @@ import torch
 from torch import Tensor
 
 from quadgen.decoding.cache import Cache, Lease
-from quadgen.decoding.layers import ACTIVATIONS, Linear, Precision, linear, position_buckets, rms_norm
+from quadgen.decoding.layers import (
+    ACTIVATIONS,
+    Linear,
+    Precision,
+    Scaled,
+    inverse_rms,
+    linear,
+    position_buckets,
+)
 from quadgen.decoding.ragged import Indices, Pairs, counting, starts
 from quadgen.decoding.weights import Weights
 
@@ -37,12 +45,14 @@ class T5:
         def tensor(name: str) -> Tensor:
             return weights[name].to(device, torch.float32)
 
-        def fused(names: Sequence[str]) -> Linear:
-            return linear(torch.cat([tensor(name) for name in names]), precision)
+        def fused(names: Sequence[str], **options: bool) -> Linear:
+            return linear(torch.cat([tensor(name) for name in names]), precision, **options)
 
         def sublayer(layer: str, module: str, into: Sequence[str], out: str) -> _Sublayer:
-            inputs = fused([f"{layer}.{module}.{name}" for name in into])
-            return _Sublayer(tensor(f"{layer}.layer_norm"), inputs, fused([f"{layer}.{module}.{out}"]))
+            relu = module == "DenseReluDense" and shape.feed_forward == "relu"
+            inputs = fused([f"{layer}.{module}.{name}" for name in into], relu=relu)
+            output = fused([f"{layer}.{module}.{out}"], after_relu=relu)
+            return _Sublayer(tensor(f"{layer}.layer_norm"), inputs, output)
 
         def bias_by_distance(stack: str) -> Tensor:
             distances = torch.arange(-shape.max_distance, shape.max_distance + 1, device=device)
@@ -90,9 +100,9 @@ class T5:
         x = self._embed(sources)  # [tokens, width]
         pairs = Pairs.of(sizes, keys, x.new_empty(self.shape.heads, len(x), 0), bias)
         for attention, feed_forward in self._encoder:
-            x += attention.out(pairs.attend(*self._heads(self._project(attention, x))))
-            x += self._feed_forward(feed_forward, x)
-        x = rms_norm(x, self._encoder_gain, self.shape.epsilon)
+            x.addcmul_(*attention.out(pairs.attend(*self._heads(self._project(attention, x)))))
+            self._add_feed_forward(feed_forward, x)
+        x *= inverse_rms(x, self.shape.epsilon) * self._encoder_gain
 
         slots = cache.index([slot for lease in leases for slot in lease.source])
         for stored, project in zip(cache.store, self._source_keys, strict=True):
@@ -100,7 +110,7 @@ class T5:
         return leases
 
     def step(self, rows: Sequence[Row], cache: Cache) -> list[list[float]]:
-        """Feed each row its tokens, and give the log-probabilities of its legal ones, normalised among them."""
+        """Feed each row its tokens, and give log-probabilities normalised over its legal ones."""
         legal = Pairs.of(*_flatten([row.legal for row in rows]), self._output)
         scores = legal.log_softmax(legal.scores(self.states(rows, cache)[None], self._output)).tolist()
         return [scores[a:b] for a, b in pairwise(accumulate((len(row.legal) for row in rows), initial=0))]
@@ -127,24 +137,34 @@ class T5:
         for stored, (attention, cross, feed_forward) in zip(cache.store, self._decoder, strict=True):
             projected = self._heads(self._project(attention, x))
             stored.index_copy_(2, written, projected[1:])
-            x += attention.out(past.attend(projected[0], *stored))
-            x += cross.out(source.attend(self._heads(self._project(cross, x))[0], *stored))
-            x += self._feed_forward(feed_forward, x)
-        return rms_norm(x[self._tensor(np.cumsum(counts) - 1)], self._decoder_gain, self.shape.epsilon)
+            x.addcmul_(*attention.out(past.attend(projected[0], *stored)))
+            x.addcmul_(*cross.out(source.attend(self._heads(self._project(cross, x))[0], *stored)))
+            self._add_feed_forward(feed_forward, x)
+        x = x[self._tensor(np.cumsum(counts) - 1)]
+        return x * inverse_rms(x, self.shape.epsilon) * self._decoder_gain
 
-    def _feed_forward(self, sublayer: _Sublayer, x: Tensor) -> Tensor:
-        hidden, activation = self._project(sublayer, x), ACTIVATIONS[self.shape.feed_forward]
+    def _add_feed_forward(self, sublayer: _Sublayer, x: Tensor) -> None:
+        if self.shape.feed_forward == "relu":  # applied within the product, and unaffected by a scale
+            hidden, scales = self._project(sublayer, x)
+            values, more = sublayer.out(hidden)
+            x.addcmul_(values, scales * more)
+            return
+        hidden, activation = torch.mul(*self._project(sublayer, x)), ACTIVATIONS[self.shape.feed_forward]
         if self.shape.feed_forward.startswith("gated"):
             gate, hidden = hidden.chunk(2, dim=1)
-            return sublayer.out(activation(gate).mul_(hidden))
-        return sublayer.out(activation(hidden))
+            x.addcmul_(*sublayer.out(activation(gate).mul_(hidden)))
+        else:
+            x.addcmul_(*sublayer.out(activation(hidden)))
 
-    def _project(self, sublayer: _Sublayer, x: Tensor) -> Tensor:
-        return sublayer.into(rms_norm(x, sublayer.gain, self.shape.epsilon))
+    def _project(self, sublayer: _Sublayer, x: Tensor) -> Scaled:
+        """Normalise, then multiply."""
+        values, scales = sublayer.into(x * sublayer.gain)
+        return Scaled(values, inverse_rms(x, self.shape.epsilon).mul_(scales))
 
-    def _heads(self, x: Tensor) -> Tensor:
+    def _heads(self, x: Scaled) -> Tensor:
         """[tokens, n * heads * size] -> [n, heads, tokens, size]"""
-        return x.view(len(x), -1, self.shape.heads, self.shape.head_size).permute(1, 2, 0, 3)
+        values = x.values.view(len(x.values), -1, self.shape.heads, self.shape.head_size).permute(1, 2, 0, 3)
+        return torch.mul(values, x.scales, out=values.new_empty(values.shape))
 
     def _embed(self, runs: Sequence[Sequence[int]]) -> Tensor:
         return self._embeddings.index_select(0, self._tensor(_flatten(runs)[1]))

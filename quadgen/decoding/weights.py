@@ -31,7 +31,7 @@ class Shape:
 
     @classmethod
     def of(cls, config: Mapping[str, Any]) -> Self:
-        # Newer configs always claim tied embeddings and keep the truth in a field of its own. mT5 never scales.
+        # Newer configs always claim tied embeddings, and have a field for the scale. mT5 never scales.
         scaled = config.get("scale_decoder_outputs", config.get("tie_word_embeddings", True))
         return cls(
             heads=config["num_heads"],

@@ -60,13 +60,14 @@ class Corpus:
         if 2 * len(unread) > len(self.sentences):
             raise QuadgenError(
                 f"The tokenizer of {base} cannot spell {len(unread)} of the {len(self.sentences)} training "
-                f"sentences (the first is {unread[0].origin}). Use a multilingual model: --base google/mt5-small."
+                f"sentences (the first is {unread[0].origin}). "
+                "Use a multilingual model: --base google/mt5-small."
             )
         for sentence in self.sentences:
             if len(speller.words(sentence.view.words)) > MAX_SOURCE_TOKENS:
                 raise QuadgenError(
-                    f"{sentence.origin}: over {MAX_SOURCE_TOKENS:,} tokens that cannot be split, because a quad "
-                    "has no span or reaches across them, or splitting is off. Make it several shorter reviews."
+                    f"{sentence.origin}: over {MAX_SOURCE_TOKENS:,} tokens that cannot be split (a quad "
+                    "has no span or reaches across them, or splitting is off). Make it several reviews."
                 )
 
 

@@ -8,7 +8,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from quadgen import pretrained
-from quadgen.allocator import keep_freed_memory
+from quadgen.allocator import tune_allocator
 from quadgen.decoding.layers import has_bf16
 from quadgen.errors import QuadgenError
 from quadgen.formats import read_labelled
@@ -31,7 +31,7 @@ def rank_orders(
     sentences = [sentence for sentence in labelled_sentences(reviews) if sentence.quads]
     if not sentences:
         raise QuadgenError(f"{data} has no quads to rank orders by. Give a labelled file.")
-    keep_freed_memory()
+    tune_allocator()
     speller = Speller(pretrained.load_tokenizer(base).backend_tokenizer)
     form = TargetFormat.fit(declared, schema, orders=declared.orders(schema.elements), lowercase=lowercase)
     model = pretrained.load_model(base).to("cuda" if torch.cuda.is_available() else "cpu")

@@ -46,15 +46,16 @@ class Recipe(Declaration):
         """Read a built-in recipe or a file. Overrides that are None are not given."""
         source = name_or_file or DEFAULT_RECIPE
         declared = resources.read_declaration(source, resources.RECIPES)
-        overrides = {name: value for name, value in overrides.items() if value is not None}
-        # A learning rate suits one model, tuned one way.
-        if any(name in overrides and overrides[name] != declared.get(name) for name in ("base", "lora")):
-            declared.pop("lr", None)
         beside = Path(source).parent / str(declared.get("template"))
         if beside.suffix == ".toml" and beside.is_file():
             declared["template"] = str(beside)
+        if parent := declared.pop("extends", None):
+            declared = _overridden(resources.read_declaration(str(parent), resources.RECIPES), declared)
+        declared = _overridden(
+            declared, {name: value for name, value in overrides.items() if value is not None}
+        )
         try:
-            return cls.model_validate(declared | overrides)
+            return cls.model_validate(declared)
         except ValidationError as error:
             raise invalid(f"The recipe {source}, with the flags given,", error) from error
 
@@ -70,3 +71,10 @@ class Recipe(Declaration):
         if self.lora:
             return self.lr or (2e-3 if is_small else 1.5e-3)
         return self.lr or (1e-3 if is_small else 3e-4)
+
+
+def _overridden(declared: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
+    # A learning rate suits one model, tuned one way.
+    if any(name in overrides and overrides[name] != declared.get(name) for name in ("base", "lora")):
+        declared = declared | {"lr": None}
+    return declared | overrides

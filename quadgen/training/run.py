@@ -11,7 +11,7 @@ from typing import Any
 from accelerate import Accelerator, PartialState
 
 from quadgen import pretrained
-from quadgen.allocator import keep_freed_memory
+from quadgen.allocator import tune_allocator
 from quadgen.calibration import Calibration
 from quadgen.decoding.layers import Precision, has_bf16
 from quadgen.decoding.t5 import T5
@@ -59,7 +59,7 @@ def train(
         raise QuadgenError(
             "An adapter needs its base model, and would replace it. Give --out another folder."
         )
-    keep_freed_memory()
+    tune_allocator()
     state = PartialState()
     if not state.is_main_process:
         logging.getLogger("quadgen").setLevel(logging.ERROR)
@@ -145,7 +145,7 @@ class _Run:
         )
 
     def _examples(self, model: Any) -> list[Example]:
-        """Write the targets, after narrowing the format to the best orders if the recipe asks for a number."""
+        """Write the targets. A recipe that asks for a number of orders narrows the format to the best."""
         sentences, count = self.corpus.sentences, self.recipe.orders
         chosen = [list(self.form.orders)] * len(sentences)
         if isinstance(count, int) and count < len(self.form.orders):

@@ -90,6 +90,7 @@ class Workspace:
         before, now = json.loads(self._identity.read_text(encoding="utf-8")), json.loads(json.dumps(identity))
         if changed := [name for name in before if before[name] != now.get(name)]:
             raise QuadgenError(
-                f"The stopped run in {self.out} differs from this one in: {', '.join(changed)}. Resume with its "
-                f"settings, which are in {self._identity}, or start again with --overwrite in place of --resume."
+                f"The stopped run in {self.out} differs from this one in: {', '.join(changed)}. "
+                f"Resume with its settings, which are in {self._identity}, "
+                "or start again with --overwrite in place of --resume."
             )

@@ -29,10 +29,12 @@ def targets(tmp_path, template, quads, *flags):
     ("template", "expected"),
     {
         "paraphrase": [
-            "food quality is great because pasta is delicious [SSEP] service general is bad because it is Rude"
+            "food quality is great because pasta is delicious [SSEP] "
+            "service general is bad because it is Rude"
         ],
         "nat": [
-            "the service | THE it IS Rude | negative [SSEP] the food quality | THE pasta IS delicious | positive"
+            "the service | THE it IS Rude | negative [SSEP] "
+            "the food quality | THE pasta IS delicious | positive"
         ],
         "tree": [
             "( root ( quad ( aspect ( food quality , pasta ) ) , ( opinion ( positive , delicious ) ) ) , "

@@ -18,7 +18,7 @@ from tests import tiny
 
 @pytest.fixture
 def flags(tiny_base, tmp_path):
-    """A quick run's arguments. With 17 sentences in batches of 8, the last batch leaves a second rank idle."""
+    """A quick run's arguments. The last batch, of one sentence, leaves a second rank idle."""
     records = [json.loads(line) for line in tiny.TRAIN.read_text(encoding="utf-8").splitlines()]
     for name, some in (("train", records[:17]), ("dev", records[:3])):
         (tmp_path / f"{name}.jsonl").write_text("".join(json.dumps(record) + "\n" for record in some))

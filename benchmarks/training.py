@@ -1,0 +1,97 @@
+"""Training speed and dev F1 of quadgen's loop against a plain transformers loop, on a CPU.
+
+    python benchmarks/training.py --train TRAIN --dev DEV
+
+Both get the same tokens in the same length-bucketed batches, bf16 autocast, fused AdamW, clipping and linear
+decay. Only optimiser steps are timed, and quadgen's decoder scores both.
+"""
+
+import json
+import tempfile
+import time
+from pathlib import Path
+
+import click
+import torch
+from decoding import apart
+
+from quadgen import pretrained
+from quadgen.decoding.t5 import T5
+from quadgen.decoding.weights import Weights
+from quadgen.extractor import Extractor
+from quadgen.model_folder import Settings
+from quadgen.scoring import score
+from quadgen.targets.format import TargetFormat
+from quadgen.targets.spelling import Speller
+from quadgen.targets.template import Template
+from quadgen.training.corpus import Corpus
+from quadgen.training.examples import examples_of, shuffled_batches
+from quadgen.training.recipe import Recipe
+from quadgen.training.run import train
+
+
+def padded(rows, filler):
+    return torch.nn.utils.rnn.pad_sequence(
+        list(map(torch.tensor, rows)), batch_first=True, padding_value=filler
+    )
+
+
+def plain(recipe, data, dev):
+    torch.manual_seed(recipe.seed)
+    corpus, model, speller = (
+        Corpus.read(data, dev),
+        pretrained.load_model(recipe.base),
+        Speller.load(recipe.base),
+    )
+    form = TargetFormat.fit(Template.load(recipe.template), corpus.schema)
+    examples = [e for sentence in corpus.sentences for e in examples_of(sentence, form.orders, form, speller)]
+    epochs = [
+        shuffled_batches(examples, recipe.batch_size, f"{recipe.seed} {epoch}", bucketed=True)
+        for epoch in range(recipe.epochs)
+    ]
+    optimizer = torch.optim.AdamW(model.parameters(), recipe.lr, weight_decay=0, fused=True)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, sum(map(len, epochs)))
+    for batches in epochs:
+        started = time.perf_counter()
+        for batch in batches:
+            sources = padded([example.source for example in batch], 0)
+            labels = padded([example.targets[0].tokens for example in batch], -100)
+            with torch.autocast("cpu", torch.bfloat16):
+                loss = model.train()(sources, sources != 0, labels=labels, use_cache=False).loss
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+            optimizer.step()
+            schedule.step()
+            optimizer.zero_grad()
+        seconds = time.perf_counter() - started
+        extractor = Extractor(T5(Weights.of(model), "bf16", model.device), speller, Settings(targets=form))
+        f1 = score(corpus.dev, extractor.predict(corpus.dev)).f1
+        yield {"examples": len(examples), "seconds": seconds, "dev_f1": f1}
+
+
+def ours(recipe, data, dev):
+    with tempfile.TemporaryDirectory() as out:
+        train(recipe, data, out, dev=dev)
+        yield from map(json.loads, (Path(out) / "metrics.jsonl").read_text().splitlines())
+
+
+def row(name, loop, *arguments):
+    epochs = list(loop(*arguments))
+    pace = sum(epoch["examples"] for epoch in epochs) / sum(epoch["seconds"] for epoch in epochs)
+    scores = [epoch["dev_f1"] for epoch in epochs]
+    return f"| {name} | {pace:.1f} | {max(scores):.2f} | {sum(scores[-3:]) / len(scores[-3:]):.2f} |"
+
+
+@click.command(help=__doc__)
+@click.option("--train", "data", required=True)
+@click.option("--dev", required=True)
+@click.option("--epochs", default=6, show_default=True)
+def main(data, dev, epochs):
+    recipe = Recipe(base="google-t5/t5-small", epochs=epochs, lr=1e-3, precision="bf16")
+    print("| Loop | Examples/s | Best dev F1 | Mean of the last three epochs |\n|---|---|---|---|")
+    for name, loop in (("quadgen", ours), ("plain transformers", plain)):
+        print(apart(row, name, loop, recipe, data, dev), flush=True)
+
+
+if __name__ == "__main__":
+    main()
