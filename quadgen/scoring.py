@@ -1,5 +1,6 @@
 """Exact-match precision, recall and F1 of quads, micro-averaged, and a test between two systems."""
 
+import unicodedata
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
@@ -200,7 +201,7 @@ def _element_key(value: Span | str | None) -> str | None:
 
 
 def _unspaced(text: str) -> str:
-    return "".join(text.split())
+    return unicodedata.normalize("NFC", "".join(text.split()))
 
 
 def _percent(part: int, whole: int) -> float:

@@ -47,6 +47,7 @@ def test_scores_are_micro_averaged_over_sets():
         (quad(category="FOOD#QUALITY"), quad(category="food quality"), True),
         (quad(sentiment="Negative"), quad(sentiment="negative"), True),
         (quad(), replace(quad(), aspect=Span("soup", 4, 8), confidence=0.3), True),
+        (quad("caf\u00e9"), quad("cafe\u0301"), True),
         (quad("Soup"), quad("soup"), False),
         (quad("it"), quad(None), False),
         (quad("NULL"), quad(None), False),

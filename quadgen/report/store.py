@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cache, lru_cache
@@ -82,7 +83,8 @@ class Store:
 
     def _first_spelling(self, element: str, label: str | None) -> str:
         """The first spelling of a label stands for the others."""
-        return self._spellings.setdefault((element, label_key(label)), _readable(label)) if label else ""
+        label = tidy(label or "")
+        return self._spellings.setdefault((element, label_key(label)), _readable(label))
 
     def arrange(self, **positions: Mapping[str, int]) -> None:
         """Give each value of `group`, `category`, `sentiment` and `ranking` its place on the page."""
@@ -123,7 +125,7 @@ class Store:
 @lru_cache(maxsize=4096)
 def tidy(name: str) -> str:
     """A label, a term or a cell as the page shows it."""
-    return _encodable(" ".join(name.split()))
+    return _encodable(unicodedata.normalize("NFC", " ".join(name.split())))
 
 
 def _merit(quad: Quad, review: Review) -> float:
@@ -134,7 +136,7 @@ def _merit(quad: Quad, review: Review) -> float:
 
 def _readable(label: str) -> str:
     """A benchmark's code, such as `FOOD#STYLE_OPTIONS`, as words."""
-    return label_key(label).replace("_", " ") if re.fullmatch(r"\w+#\w+", label) else tidy(label)
+    return label_key(label).replace("_", " ") if re.fullmatch(r"\w+#\w+", label) else label
 
 
 def _key(term: str) -> str:

@@ -55,6 +55,13 @@ def test_spellings_of_a_term_or_a_label_are_counted_together():
     assert [(part.group.name, part.counts) for part in summary.categories] == [("food quality", [3])]
 
 
+def test_an_accent_may_be_one_character_or_two():
+    spellings = ["caf\u00e9", "cafe\u0301"]
+    summary = summarise((review(word, category=word, shop=word) for word in spellings), by="shop")
+    assert rankings(summary) == {"Most criticised": [("café", 2)]}
+    assert len(summary.categories) == len(summary.groups) == 1
+
+
 def test_an_implicit_aspect_goes_under_its_category_apart_from_the_same_word():
     [ranking] = summarise([review("food"), review(None), review(None, None), review(None, None)]).rankings
     assert [(a.name, a.implicit, a.count) for a in ranking.aspects] == [("food", True, 3), ("food", False, 1)]
