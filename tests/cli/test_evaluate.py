@@ -47,6 +47,13 @@ def test_gold_may_be_a_table_in_another_encoding(tmp_path):
     assert "not labelled: 1" in result.stderr
 
 
+def test_a_dataset_name_means_its_test_split(shared_data, monkeypatch):
+    monkeypatch.setenv("QUADGEN_DATA", str(shared_data))
+    monkeypatch.setenv("QUADGEN_DATA_MIRROR", shared_data.as_uri())  # never the network
+    scores = json.loads(evaluate("asqp/rest15", shared_data / "asqp/rest15/test.txt", "--json").stdout)
+    assert (scores["records"], scores["hits"], scores["f1"]) == (537, 795, 100)
+
+
 def test_a_model_gets_the_score_of_its_predictions(tiny_model, tmp_path):
     from quadgen import Extractor
 
