@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from quadgen.errors import QuadgenError
+from quadgen.formats.columns import whole_number
 from quadgen.formats.placing import placed
 from quadgen.formats.source import Source
 from quadgen.quads import Element, Quad, Review, Span, label_key
@@ -25,8 +26,11 @@ class Words:
         self.text = text
         self.bounds = [word.span() for word in re.finditer(r"\S+", text)]
 
-    def span(self, first: int, stop: int) -> Span | None:
-        """Words `first` up to `stop`. Both are -1 for an implicit term."""
+    def span(self, *numbers: Any) -> Span | None:
+        """The words from the first number up to the second. Both are -1 for an implicit term."""
+        first, stop = map(whole_number, numbers)
+        if first is None or stop is None:
+            raise ValueError(f"{numbers!r:.80} are not word numbers")
         if (first, stop) == IMPLICIT:
             return None
         if not 0 <= first <= stop <= len(self.bounds):

@@ -1,6 +1,7 @@
 """What a table's columns mean: which holds the reviews, and which the labels."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from statistics import fmean
@@ -58,7 +59,8 @@ class Fields(dict[str, Any]):
 @lru_cache(maxsize=4096)
 def key(name: str) -> str:
     """What the spellings of a column name share: `reviewText` and `Review_Text ` are `review text`."""
-    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
+    return " ".join(re.findall(r"[^\W_]+", name.lower()))
 
 
 def text_of(cell: Any) -> str:
@@ -67,6 +69,22 @@ def text_of(cell: Any) -> str:
 
 def is_blank(cell: Any) -> bool:
     return not text_of(cell).strip()
+
+
+def number(cell: Any) -> float | None:
+    """A spreadsheet may have saved it again as text, with a decimal comma or a percent sign."""
+    text = text_of(cell).strip()
+    try:
+        return float(text.replace(",", ".").removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        return None
+
+
+def whole_number(cell: Any) -> int | None:
+    if cell is None or type(cell) is int:
+        return cell
+    value = number(cell)
+    return int(value) if value is not None and value.is_integer() else None
 
 
 def names_text(name: str) -> bool:

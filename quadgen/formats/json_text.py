@@ -58,7 +58,11 @@ class _Stream:
     def error(self, cause: str, position: int) -> QuadgenError:
         line = self.line + self.text.count("\n", self.position, position)
         start = "" if line == self.line else f" in the record that starts on line {self.line}"
-        return QuadgenError(f"{self.source.at(line)}: not valid JSON{start} ({cause}). Correct or remove it.")
+        before = self.text[max(0, position - 20) : position].rpartition("\n")[2]
+        near = before + self.text[position : position + 20].partition("\n")[0]
+        return QuadgenError(
+            f"{self.source.at(line)}: not valid JSON{start}, near {near!r} ({cause}). Correct or remove it."
+        )
 
     def _advance(self, position: int) -> None:
         self.line += self.text.count("\n", self.position, position)

@@ -62,9 +62,13 @@ def _config(labels: Mapping[Element, Mapping[str, str]]) -> str:
     return "\n".join([*lines, '  <Text name="review" value="$shown"/>', "</View>", ""])
 
 
+def _shown(text: str) -> str:
+    # A browser may count a Windows line end as one character, which would shift every offset after it.
+    return text.replace("\r", " ") + "\n\n" + "   ".join(_MARKS.values())
+
+
 def _task(review: Review, kind: str, schema: Schema, labels: Mapping[Element, Mapping[str, str]]) -> Any:
-    # A browser counts a Windows line end as one character, which would shift every offset after it.
-    shown = review.text.replace("\r", " ") + "\n\n" + "   ".join(_MARKS.values())
+    shown = _shown(review.text)
     data = {"text": review.text, "shown": shown, "row": review.row, "fields": json_text.plain(review.fields)}
     task: dict[str, Any] = {"data": data | {"elements": " ".join(schema.elements)}}
     if review.quads is None:
@@ -141,6 +145,10 @@ def _review(data: Mapping[str, Any], annotation: Mapping[str, Any] | None, origi
     review = from_record({key: data[key] for key in data if key not in ("shown", "elements")}, origin)
     if annotation is None:
         return review
+    if "shown" in data and data["shown"] != _shown(review.text):
+        raise QuadgenError(
+            f'{origin}: "text" is no longer the review in "shown", which was labelled. Restore it.'
+        )
     elements = tuple(each for each in ELEMENTS if each in data.get("elements", ELEMENTS))
     try:
         regions = _regions(annotation["result"], review.text, data.get("shown", review.text))
@@ -181,7 +189,7 @@ def _regions(results: Iterable[Mapping[str, Any]], text: str, shown: str) -> dic
 
 def _offsets(value: Mapping[str, Any], shown: str) -> tuple[int, int]:
     """In characters, without the spaces that a mouse picks up. Older exports count UTF-16 units."""
-    given = value["start"], value["end"]
+    given = int(value["start"]), int(value["end"])
     units = shown.encode("utf-16-le", "surrogatepass")
     start, end = (len(units[: 2 * offset].decode("utf-16-le", "replace")) for offset in given)
     words = (value.get("text") or shown[slice(*given)]).replace("\\n", "\n").split()

@@ -12,6 +12,7 @@ from quadgen.formats.columns import NO_OPINION, Fields, Row, is_blank, text_of
 from quadgen.formats.records import is_placeholder, span_of
 from quadgen.formats.spool import temporary_spool
 from quadgen.quads import ELEMENTS, SPAN_ELEMENTS, Element, Quad, Review
+from quadgen.text import View
 
 
 def recognises(names: Sequence[str]) -> bool:
@@ -32,7 +33,7 @@ def review_column(names: Sequence[str], sample: Sequence[Mapping[str, Any]]) -> 
             text = text_of(cells.get(name)).lower()
             hits[name] += sum(len(span) > 1 and span in text for span in spans)
     likely = [name for name in others if 2 * hits[name] >= max(hits.values())]
-    return likely[0] if len(likely) == 1 else columns.review_column(likely, sample)
+    return likely[0] if len(likely) == 1 and hits[likely[0]] else columns.review_column(likely, sample)
 
 
 def _meanings(names: Sequence[str]) -> dict[str, str]:
@@ -74,14 +75,33 @@ def read(rows: Iterable[Row], names: Sequence[str], text_column: str, source: st
         for cells, origin in rows:
             part = sheet.part(cells, origin, previous)
             spool.append(part)
+            if (
+                previous
+                and part.row is not None
+                and (part.row, part.fields) == (previous.row, previous.fields)
+            ):
+                _refuse_different_texts(part, previous)
             labels.update(element for quad in part.quads or () for element in quad.elements)
             in_order &= part.row is not None and (previous is None or _follows(part, previous))
             previous = part
         # A category or sentiment column that is blank throughout is not part of the task.
         elements = tuple(element for element in ELEMENTS if element in labels)
         groups = (list(parts) for _, parts in groupby(spool, lambda part: part.row))
-        for parts in groups if in_order else _gather(spool):
+        for parts in groups if in_order else _gather(list(spool)):
             yield _joined(parts, elements)
+
+
+def _refuse_different_texts(part: Review, previous: Review) -> None:
+    if part.text != previous.text and _words(part) != _words(previous):
+        raise QuadgenError(
+            f"{part.origin}: the review differs from the one above, which has the same row number. "
+            "Make the two texts the same, or clear the number if this is another review."
+        )
+
+
+def _words(part: Review) -> str:
+    """What stays the same when a text is pasted again with other spaces, quote marks or accents."""
+    return " ".join(View.of(part.text).words)
 
 
 def _follows(part: Review, previous: Review) -> bool:
@@ -100,13 +120,13 @@ class _Sheet:
         text, fields = text_of(cells.get(self.text_column)), Fields.beside(self.text_column, users)
         if "row" in own:
             fields.restore_names()
-        review = Review(text, None, _whole_number(own.get("row", "")), fields, origin=origin)
+        review = Review(text, None, columns.whole_number(own.get("row")), fields, origin=origin)
         if all(is_blank(own.get(element)) for element in ELEMENTS):
             return replace(review, skipped=own.get("skipped", "").strip() or None)
         if is_blank(text) and previous and _continues(review, previous):
             review = replace(previous, skipped=None, origin=origin)
         quads = _quads(own, review.text, origin)
-        if quads and is_blank(review.text) and review.row is None:
+        if quads and is_blank(review.text) and (review.row is None or quads[0].spans):
             raise QuadgenError(f'{origin}: the row has labels but no review. Fill in "{self.text_column}".')
         return replace(review, quads=quads)
 
@@ -121,43 +141,33 @@ def _quads(own: Mapping[str, str], text: str, origin: str) -> list[Quad]:
     values: dict[Any, Any] = {}
     for element in ELEMENTS:
         if element in SPAN_ELEMENTS and element in own:
-            offsets = (_whole_number(own.get(f"{element}_{edge}", "")) for edge in ("start", "end"))
-            values[element] = span_of(own[element], text, *offsets)
+            values[element] = span_of(
+                own[element], text, own.get(f"{element}_start"), own.get(f"{element}_end")
+            )
         elif label := own.get(element, "").strip():
             values[element] = label
-    if values.get("sentiment", "").lower() == NO_OPINION:
+    if columns.key(values.get("sentiment", "")) == NO_OPINION:
         if any(map(values.get, SPAN_ELEMENTS)) or not is_placeholder(values.get("category", "")):
             raise QuadgenError(
                 f"{origin}: the sentiment {NO_OPINION} means that there is no opinion, yet the row has other "
                 "labels. Clear them, or give a sentiment."
             )
         return []
-    confidence = own.get("confidence", "").strip()
-    return [Quad(**values, confidence=_number(confidence), elements=tuple(values))]
+    return [Quad(**values, confidence=columns.number(own.get("confidence")), elements=tuple(values))]
 
 
-def _number(text: str) -> float | None:
-    """A spreadsheet may have saved it again with a decimal comma, or as a percentage."""
-    try:
-        return float(text.replace(",", ".").removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        return None
-
-
-def _whole_number(text: str) -> int | None:
-    number = _number(text) if text else None
-    return int(number) if number is not None and number.is_integer() else None
-
-
-def _gather(parts: Iterable[Review]) -> list[list[Review]]:
+def _gather(parts: Sequence[Review]) -> list[list[Review]]:
     """Bring each review's rows together, however the table was sorted."""
     groups: list[list[Review]] = []
-    numbered: dict[tuple[int, str], list[Review]] = {}
-    latest: dict[str, list[Review]] = {}
-    for part in parts:
-        text = part.text.strip()
+    texts = [_words(part) for part in parts]
+    numbered: dict[tuple[int, str], list[Review]] = {
+        (part.row, text): [] for part, text in zip(parts, texts, strict=True) if part.row is not None
+    }
+    # A row that someone has added has no number, and joins the review with its text: the one above, if any.
+    latest = {text: group for (_, text), group in reversed(numbered.items())}
+    for part, text in zip(parts, texts, strict=True):
         if part.row is not None:
-            group = numbered.setdefault((part.row, text), [])
+            group = numbered[part.row, text]
         else:
             group = latest.get(text, [])
             # The same labels under another id or date: two people wrote the same words.
@@ -167,6 +177,7 @@ def _gather(parts: Iterable[Review]) -> list[list[Review]]:
             groups.append(group)
         group.append(part)
         latest[text] = group
+    groups = [sorted(group, key=lambda part: part.row is None) for group in groups]
     return sorted(groups, key=lambda group: (group[0].row is None, group[0].row or 0))
 
 

@@ -1,6 +1,6 @@
 """The MEMD-ABSA format: JSON objects with `raw_words` and `quadruples`, counted in words."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +10,14 @@ from quadgen.formats.benchmark import CODES, Words
 from quadgen.quads import ELEMENTS, Quad, Review
 
 
-def recognises(record: Mapping[str, Any]) -> bool:
-    return "raw_words" in record and "quadruples" in record
+def recognises(names: Sequence[str]) -> bool:
+    return "raw_words" in names and "quadruples" in names
 
 
 def review_of(record: Mapping[str, Any], origin: str) -> Review:
     try:
+        if not isinstance(record["raw_words"], str):
+            raise ValueError("raw_words is not a text")
         words = Words(record["raw_words"])
         quads = [_quad(label, words) for label in record["quadruples"]]
     except (KeyError, TypeError, ValueError) as error:

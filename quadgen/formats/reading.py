@@ -145,7 +145,7 @@ class _Reader:
         names = columns.names_in(sample)
         if self.labels != "ignored":
             label_studio.refuse_short_export(names, source)
-        if memd.recognises(sample[0]):
+        if memd.recognises(names):
             yield from (memd.review_of(cells, origin) for cells, origin in rows)
         elif label_studio.recognises(sample[0]):
             yield from label_studio.read(rows)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from quadgen.errors import QuadgenError
+from quadgen.formats.columns import number, whole_number
 from quadgen.formats.json_text import plain
 from quadgen.quads import ELEMENTS, SPAN_ELEMENTS, Quad, Review, Span
 
@@ -58,8 +59,8 @@ def _review(record: Mapping[str, Any], origin: str) -> Review:
         fields |= record["fields"]
     elif record.get("fields") is not None:
         fields["fields"] = record["fields"]
-    if row is not None and type(row) is not int:
-        fields["row"], row = row, None
+    if row is not None and (row := whole_number(row)) is None:
+        fields["row"] = record["row"]
     quads = None if quads is None or (skipped and not quads) else [_quad(quad, text) for quad in quads]
     # A review that someone has since labelled is no longer skipped.
     return Review(text, quads, row, fields, str(skipped) if skipped and not quads else None, origin=origin)
@@ -81,10 +82,7 @@ def _quad(record: Any, text: str) -> Quad:
     # Beside a missing element, an unknown key is likely to be that element under another name.
     if not values or (unknown and not record.keys() >= {*ELEMENTS}):
         raise ValueError(f"a quad has the keys {', '.join(record) or '{}'}. Write it as {_QUAD}.")
-    confidence = record.get("confidence")
-    if not isinstance(confidence, int | float | None):
-        raise ValueError(f"the confidence {confidence!r:.60} is not a number. Remove it.")
-    return Quad(**values, confidence=confidence, elements=tuple(values))
+    return Quad(**values, confidence=number(record.get("confidence")), elements=tuple(values))
 
 
 def _span(value: Any, text: str) -> Span | None:
@@ -102,12 +100,8 @@ def _span(value: Any, text: str) -> Span | None:
 
 def span_of(words: str, text: str, start: Any = None, end: Any = None) -> Span | None:
     """A span with its offsets if they hold. People correct the words and leave the offsets, so words win."""
-    if (
-        type(start) is int
-        and type(end) is int
-        and 0 <= start <= end <= len(text)
-        and text[start:end] == words
-    ):
+    start, end = whole_number(start), whole_number(end)
+    if start is not None and start >= 0 and end == start + len(words) and text.startswith(words, start):
         return Span(words, start, end)
     words = words.strip()
     if is_placeholder(words) and not (words[:1].isalpha() and re.search(rf"\b{words}\b", text)):

@@ -28,6 +28,11 @@ MEMD = {
             [Quad(None, "a b", Span("warm"), "conflict")],
         ),
         (f"{TEXT}####[]", []),
+        (f'"{TEXT}"\t"1,3 FOOD#QUALITY 0 4,6"\t\n', [SOUP]),
+        (
+            json.dumps({"raw_words": TEXT, "quadruples": [MEMD | {"aspect": {"from": 1.0, "to": "3"}}]}),
+            [SOUP],
+        ),
         (f"{TEXT}" + "\t-1,-1 A 2 3,3" * 2, [Quad(None, "A", Span("", 14, 14), "positive")] * 2),
     ],
 )

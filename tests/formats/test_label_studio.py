@@ -92,6 +92,7 @@ def test_choices_on_a_region_share_its_id(imported):
     ("export", "cause"),
     [
         (task(region("a", "category", "food", 7, "soup")), r"task 12\): the region 'soup' is not linked"),
+        (task() | {"data": {"text": "Edited.", "shown": TEXT}}, "no longer the review"),
         (task(region("a", "category", "food", 7, "bread")), "'bread' is not in the text"),
         (
             task(*(region(name, "category", "food", 7, "soup") for name in "ab")),

@@ -33,7 +33,8 @@ def labels(path):
         CLEAN.replace(",,service", ",NULL,service").replace(",,,,none", ",-,n/a,-,NONE"),
         CLEAN.replace(ROWS[1] + ROWS[2], ROWS[2] + ROWS[1]),
         CLEAN.replace(",soup,food,", ", soup , food ,"),
-        CLEAN + f"{BOTH},,,,none\n",
+        CLEAN + f"{BOTH},,,,None.\n",
+        CLEAN.replace(ROWS[1], ROWS[1].replace(" ", "\u00a0")),
     ],
 )
 def test_a_sheet_as_people_make_it(saved, content):
@@ -53,15 +54,15 @@ def test_two_people_may_write_the_same_words(saved):
 def test_predictions_that_were_sorted_and_corrected(saved):
     rows = [
         "Later.,1,,service,,neutral,,,,could not be read",
-        f'{BOTH},0.0,The soup,food,,negative,"0,5",4,8,',
         f"{BOTH},,,service,waited,negative,,,,",
+        f'{BOTH},0.0,The soup,food,,negative,"0,5",4,8,',
         f"{BOTH},0,soup,food,,negative,75%,4.0,8.0,",
     ]
     first, second = read_labelled(saved("l.csv", OWN + "\n".join(rows)))
     assert first.quads == [
         Quad(Span("The soup"), "food", None, "negative", 0.5),
-        WAITED,
         Quad(Span("soup", 4, 8), "food", None, "negative", 0.75),
+        WAITED,
     ]
     assert (second.row, second.skipped, len(second.quads)) == (1, None, 1)
 
@@ -85,6 +86,12 @@ def test_numbers_in_a_workbook_are_words(workbook):
         (CLEAN + "Cold tea.,tea,food,Cold,", "line 6: the sentiment is blank"),
         (CLEAN + "Cold tea.,tea,food,Cold,none", "line 6: the sentiment none means"),
         (f"id,{HEADER}1,{ROWS[0]}2,,tea,food,cold,negative", "line 3: the row has labels but no review"),
+        ("id,aspect,sentiment\n007,soup,negative", "not plain which column holds the reviews"),
+        (f"{OWN},0,soup,food,,negative,,,,", "line 2: the row has labels but no review"),
+        (
+            f"{OWN}Clod tea.,0,tea,a,,b,,,,\nCold tea.,0,,a,,b,,,,",
+            "line 3: the review differs from the one above",
+        ),
         (CLEAN.replace("category", "Catagory"), 'no column "category", but there is "Catagory"'),
         (f"Aspect Category,{HEADER}a,{ROWS[0]}", "could each be the category"),
     ],

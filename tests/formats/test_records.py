@@ -43,6 +43,7 @@ def test_fields_become_valid_json():
     [
         ("soup", Span("soup")),
         ({"text": "The soup", "start": 4, "end": 8}, Span("The soup")),
+        ({"text": "soup", "start": 4.0, "end": "8"}, Span("soup", 4, 8)),
         ("NULL", None),
         ("", None),
         ("None", Span("None")),
