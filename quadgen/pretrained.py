@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +62,8 @@ def _merged(folder: Path) -> Any:
     is_ours = (folder / model_folder.SETTINGS_FILE).is_file()
     if is_ours and model_folder.Settings.read(folder).base_digest != digest(base):
         raise QuadgenError(f"{folder} is an adapter over {name}, whose weights have since changed. {remedy}")
-    return PeftModel.from_pretrained(base, folder).merge_and_unload().requires_grad_(True)
+    with warnings.catch_warnings(action="ignore"):  # that Flan-T5's embeddings, never tied, are not tied
+        return PeftModel.from_pretrained(base, folder).merge_and_unload().requires_grad_(True)
 
 
 def _check_family(name: str | Path, folder: Path) -> None:

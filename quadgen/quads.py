@@ -1,5 +1,6 @@
 """The vocabulary of every other module: spans, quads, reviews and label sets."""
 
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
@@ -53,7 +54,7 @@ class Review:
 
 def label_key(label: str) -> str:
     """What two spellings of one label share: `FOOD#QUALITY` and `food quality` have the same key."""
-    return " ".join(label.replace("#", " ").lower().split())
+    return " ".join(unicodedata.normalize("NFKC", label).replace("#", " ").lower().split())
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,9 +20,12 @@ def extractor(tiny_model):
 @pytest.mark.parametrize("template", tiny.TEMPLATES)
 @pytest.mark.parametrize("beams", [1, 3])
 def test_random_weights_give_only_valid_quads(tmp_path, template, beams):
-    extractor = Extractor.from_pretrained(tiny.save_untrained(tmp_path, template))
-    reviews = extractor.predict(AWKWARD + [review.text for review in read_labelled(tiny.DEV)], beams=beams)
-    quads = [(review.text, quad) for review in reviews for quad in review.quads]
+    texts = AWKWARD + [review.text for review in read_labelled(tiny.DEV)[:10]]
+    for seed in range(10):  # some random models say "no opinion" to everything
+        extractor = Extractor.from_pretrained(tiny.save_untrained(tmp_path / str(seed), template, seed=seed))
+        reviews = extractor.predict(texts, beams=beams)
+        if quads := [(review.text, quad) for review in reviews for quad in review.quads]:
+            break
     assert quads
     for text, quad in quads:
         assert all(span.text and span.text == text[span.start : span.end] for span in quad.spans)

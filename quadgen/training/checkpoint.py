@@ -26,7 +26,7 @@ class Progress:
         self.step += 1
         self.recent.append((loss, examples, seconds))
 
-    def close_epoch(self, score: float | None, weights: dict[str, Any]) -> dict[str, Any]:
+    def close_epoch(self, score: float | None, weights: dict[str, Any]) -> None:
         losses, examples, seconds = map(sum, zip(*self.recent, strict=True))
         record = {
             "epoch": len(self.epochs) + 1,
@@ -42,7 +42,6 @@ class Progress:
             self.best_weights = {
                 name: weight.detach().to("cpu", copy=True) for name, weight in weights.items()
             }
-        return record
 
 
 def save_checkpoint(

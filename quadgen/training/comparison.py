@@ -3,14 +3,13 @@
 import hashlib
 import json
 import logging
+import os
 import statistics
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-from accelerate import PartialState
 
 from quadgen.errors import QuadgenError
 from quadgen.extractor import Extractor
@@ -19,9 +18,9 @@ from quadgen.formats import read_labelled, to_record, write_reviews
 from quadgen.quads import Review
 from quadgen.scoring import paired_bootstrap, score
 from quadgen.targets.template import Template
+from quadgen.training.loop import METRICS_FILE
 from quadgen.training.recipe import Recipe
 from quadgen.training.run import train
-from quadgen.training.workspace import METRICS_FILE
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +36,7 @@ def compare(
     recipes: Mapping[str, Recipe], seeds: Sequence[int], data: Any, dev: Any, test: Any, out: Path
 ) -> str:
     """Train and score each recipe with each seed, skipping what `out` has already. Returns Markdown."""
-    if PartialState().num_processes > 1:
+    if int(os.environ.get("WORLD_SIZE", "1")) > 1:
         raise QuadgenError("compare runs in one process. Start it without a launcher.")
     gold = read_labelled(test, split="test")
     splits = [read_labelled(data), [] if dev is None else read_labelled(dev, split="dev"), gold]
@@ -91,7 +90,8 @@ def _claim(folder: Path, identity: dict[str, Any]) -> None:
         before = json.loads(path.read_text(encoding="utf-8")) if path.exists() else {"origin": "elsewhere"}
         if changed := [name for name in before if before[name] != now.get(name)]:
             raise QuadgenError(
-                f"{folder} holds a run that differs in: {', '.join(changed)}. Remove it, or give another --out."
+                f"{folder} holds a run that differs in: {', '.join(changed)}. "
+                "Remove it, or give another --out."
             )
     with atomic_path(path) as partial:
         partial.write_text(json.dumps(now, indent=2), encoding="utf-8")
@@ -104,8 +104,7 @@ def _predict(folder: Path, gold: list[Review], recipe: Recipe) -> None:
     speed = len(gold) / (time.perf_counter() - started)
     write_reviews(predictions, folder / "predictions.jsonl")
     records = map(json.loads, (folder / METRICS_FILE).read_text(encoding="utf-8").splitlines())
-    # An epoch that a kill made the run do again is logged twice.
-    seconds = {(record["phase"], record["epoch"]): record["seconds"] for record in records}
+    seconds = sum(record["seconds"] for record in records)
     with atomic_path(folder / "timing.json") as partial:
-        timing = {"training_seconds": sum(seconds.values()), "sentences_per_second": speed}
+        timing = {"training_seconds": seconds, "sentences_per_second": speed}
         partial.write_text(json.dumps(timing), encoding="utf-8")

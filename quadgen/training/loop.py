@@ -18,11 +18,13 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from quadgen.errors import QuadgenError
+from quadgen.files import atomic_path
 from quadgen.training.checkpoint import Progress, load_checkpoint, save_checkpoint
 
 logger = logging.getLogger(__name__)
 Item = TypeVar("Item")
 
+METRICS_FILE = "metrics.jsonl"
 CHECKPOINT_SECONDS = 600
 _MAX_GRADIENT_NORM = 1.0
 
@@ -96,8 +98,8 @@ def fit(task: Task[Any], phase: Phase, accelerator: Accelerator, checkpoint: Pat
                 epoch_ended = progress.step % steps == 0
                 if epoch_ended:
                     score = task.eval().dev_score() if accelerator.is_main_process else None
-                    record = progress.close_epoch(broadcast_object_list([score])[0], weights)
-                    _report(phase, record, accelerator, progress.step)
+                    progress.close_epoch(broadcast_object_list([score])[0], weights)
+                    _report(phase, progress, accelerator)
                 if accelerator.is_main_process and (
                     epoch_ended or time.monotonic() - saved_at > CHECKPOINT_SECONDS
                 ):
@@ -129,9 +131,10 @@ def _step(
     return float(accelerator.reduce(total, "sum")) if norm.isfinite() else math.nan
 
 
-def _report(phase: Phase, record: dict[str, Any], accelerator: Accelerator, step: int) -> None:
+def _report(phase: Phase, progress: Progress, accelerator: Accelerator) -> None:
     if not accelerator.is_main_process:
         return
+    record, step = progress.epochs[-1], progress.step
     accelerator.log(
         {f"{phase.name}/{name}": value for name, value in record.items() if value is not None}, step
     )
@@ -141,6 +144,10 @@ def _report(phase: Phase, record: dict[str, Any], accelerator: Accelerator, step
         logger.info(
             f"Epoch {record['epoch']}/{phase.epochs}: loss {record['loss']:.4f}{score}, {pace:.1f} examples/s"
         )
-    if accelerator.project_dir:
-        with (Path(accelerator.project_dir) / "metrics.jsonl").open("a", encoding="utf-8") as log:
-            log.write(json.dumps({"phase": phase.name} | record) + "\n")
+    # Written whole, so that an epoch done again after a kill stands in it once.
+    log = Path(accelerator.project_dir) / METRICS_FILE
+    earlier = map(json.loads, log.read_text(encoding="utf-8").splitlines() if log.exists() else [])
+    records = [line for line in earlier if line["phase"] != phase.name]
+    records += [{"phase": phase.name} | epoch for epoch in progress.epochs]
+    with atomic_path(log) as path:
+        path.write_text("".join(json.dumps(line) + "\n" for line in records), encoding="utf-8")

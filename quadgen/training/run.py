@@ -8,12 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from accelerate import Accelerator, PartialState
+from accelerate import Accelerator
 
 from quadgen import pretrained
 from quadgen.allocator import tune_allocator
 from quadgen.calibration import Calibration
-from quadgen.decoding.layers import Precision, has_bf16
+from quadgen.decoding.layers import Precision
 from quadgen.decoding.t5 import T5
 from quadgen.decoding.weights import Weights
 from quadgen.errors import QuadgenError
@@ -26,6 +26,7 @@ from quadgen.targets.template import Template
 from quadgen.training import negatives, orders
 from quadgen.training.card import model_card
 from quadgen.training.corpus import Corpus
+from quadgen.training.devices import start_accelerator
 from quadgen.training.examples import Example, examples_of
 from quadgen.training.loop import Phase, fit
 from quadgen.training.recipe import Recipe
@@ -60,22 +61,24 @@ def train(
             "An adapter needs its base model, and would replace it. Give --out another folder."
         )
     tune_allocator()
-    state = PartialState()
-    if not state.is_main_process:
+    accelerator = start_accelerator(recipe.precision, workspace.out, trackers)
+    if not accelerator.is_main_process:
         logging.getLogger("quadgen").setLevel(logging.ERROR)
-    run = _Run(recipe, Corpus.read(data, dev, split=recipe.split, **reading), workspace, trackers)
+    run = _Run(recipe, Corpus.read(data, dev, split=recipe.split, **reading), workspace, accelerator)
     with ExitStack() as stack:
-        state.wait_for_everyone()
-        if state.is_main_process:
+        accelerator.wait_for_everyone()
+        if accelerator.is_main_process:
             stack.enter_context(workspace.claimed(run.identity, resume=resume))
-        state.wait_for_everyone()
+        accelerator.wait_for_everyone()
         run.train()
-    run.accelerator.end_training()
+    accelerator.end_training()
 
 
 class _Run:
-    def __init__(self, recipe: Recipe, corpus: Corpus, workspace: Workspace, trackers: Sequence[str]) -> None:
-        self.recipe, self.corpus, self.workspace = recipe, corpus, workspace
+    def __init__(
+        self, recipe: Recipe, corpus: Corpus, workspace: Workspace, accelerator: Accelerator
+    ) -> None:
+        self.recipe, self.corpus, self.workspace, self.accelerator = recipe, corpus, workspace, accelerator
         template = Template.load(recipe.template)
         # An adapter names its base, which must be found from any working directory.
         self.base = str(Path(recipe.base).resolve()) if Path(recipe.base).is_dir() else recipe.base
@@ -98,9 +101,7 @@ class _Run:
                 f"not {recipe.orders}. Ask for fewer, or use --template marker."
             )
         self.beams = recipe.beams or (_PATH_BEAMS if template.verdict else 1)
-        is_fast = recipe.precision == "auto" and has_bf16(PartialState().device)
-        self.precision: Precision = "bf16" if recipe.precision == "bf16" or is_fast else "fp32"
-        self.accelerator = _accelerator(self.precision, workspace.out, trackers)
+        self.precision: Precision = "bf16" if accelerator.mixed_precision == "bf16" else "fp32"
         # How a batch is computed may change on resuming, for instance after running out of memory.
         settings = recipe.model_dump(exclude={"accumulate", "gradient_checkpointing", "precision"})
         self.identity = settings | {
@@ -205,20 +206,3 @@ class _Run:
                 right += [quad_key(quad, elements) in keys for quad in found.quads or ()]
             fitted[beams] = Calibration.fit(raw, right)
         return fitted
-
-
-def _accelerator(precision: Precision, out: Path, trackers: Sequence[str]) -> Accelerator:
-    from accelerate.state import AcceleratorState
-    from accelerate.tracking import get_available_trackers
-
-    available = [tracker.value for tracker in get_available_trackers()]
-    if missing := [name for name in trackers if name not in available]:
-        raise QuadgenError(
-            f"The tracker {missing[0]} is not installed. Installed: {', '.join(available) or 'none'}."
-        )
-    AcceleratorState._reset_state()  # or an earlier run in this process would fix the precision
-    mixed = "bf16" if precision == "bf16" else "no"
-    # The recipe's accumulation is the loop's own, whatever the launcher was told.
-    accelerator = Accelerator(mixed_precision=mixed, log_with=list(trackers) or None, project_dir=str(out))
-    accelerator.gradient_accumulation_steps = 1
-    return accelerator

@@ -12,8 +12,7 @@ from filelock import FileLock, Timeout
 from quadgen.errors import QuadgenError
 from quadgen.files import atomic_path
 from quadgen.model_folder import SETTINGS_FILE, model_files
-
-METRICS_FILE = "metrics.jsonl"
+from quadgen.training.loop import METRICS_FILE
 
 
 class Workspace:
