@@ -101,6 +101,10 @@ def looks_like_name(cell: str) -> bool:
     return cell.endswith("?") or (0 < len(_WORD.findall(cell[:100])) <= 4 and not cell.endswith((".", "!")))
 
 
+def is_prose(cell: str) -> bool:
+    return _count_words(cell) >= _PROSE_WORDS
+
+
 def is_own_table(names: Iterable[str]) -> bool:
     """Whether quadgen wrote a table with these columns, of which a person may since have deleted some."""
     keys = set(map(key, names))
@@ -155,9 +159,12 @@ def review_column(names: Sequence[str], sample: Sequence[Mapping[str, Any]]) -> 
     if named_prose := [name for name in named if name in prose]:
         explicit = [name for name in explicit if name in prose or not values[name] or words[name] > 1]
         exact = [name for name in explicit if key(name) == "text"]
-        return _only(exact) or _only(explicit) or _only(named_prose)
+        chosen = _only(exact) or _only(explicit) or _only(named_prose)
+        # `Review Text` is the text of a `Review`, but a bare `Text` beside one might be anything.
+        reviews = [name for name in named_prose if "review" in key(name)]
+        return chosen if not reviews or "review" in key(chosen or "") else None
     if explicit or not prose:
-        return _only(explicit) or _only(named)
+        return _only(explicit) or _only(named) or _only([name for name in names if key(name) == "text"])
     # A first row of data must not pass for a header.
     has_header = all(map(looks_like_name, names)) and (
         len(names) > 1 or "?" in names[0] or " " not in names[0]

@@ -67,11 +67,14 @@ def _try_layout(source: Source, dialect: dict[str, Any], text_column: str | None
 def is_table(layout: Layout) -> bool:
     """Whether a file whose name does not say so is a table, rather than a review a line."""
     header = layout.header
+    spaced = "skipinitialspace" in layout.dialect  # as in a sentence
     if len(header.cells) == 1:
         return False
+    if header.known and spaced:
+        return header.looks_like_names and header.width > 2 and layout.fit == 1
     if header.known:
-        return header.looks_like_names and (layout.fit > 0 or header.index == 0)
-    tidy = "skipinitialspace" not in layout.dialect and layout.fit == 1 and len(layout.widths) > 1
+        return header.looks_like_names and (layout.fit > 0.9 or header.index == 0)
+    tidy = not spaced and layout.fit == 1 and len(layout.widths) > 1
     return tidy and header.index == 0 and header.looks_like_names
 
 

@@ -44,24 +44,29 @@ def find_header(head: Sequence[Sequence[Any]], text_column: str | None) -> Heade
     header = None
     for index, line in enumerate(head[:_MAX_TITLE_ROWS]):
         row = Header.at(index, line, text_column)
-        if row.width and (header is None or _outranks(row, header, head[index + 1 :])):
+        if row.width and (header is None or _outranks(row, header, head)):
             header = row
     return header
 
 
-def _outranks(row: Header, header: Header, below: Sequence[Sequence[Any]]) -> bool:
-    if row.known > header.known:
-        return (
-            row.known > 1 or row.width > header.width or (row.width == header.width and row.looks_like_names)
-        )
-    if row.width <= header.width or not row.looks_like_names:
-        return False
-    if header.known and header.width > 1:
-        # Names of column groups may stand right above those of the columns.
-        return row.known == header.known and row.index == header.index + 1
-    # A wider row could also be data with a stray separator, but then the rows below are not as wide.
-    widths = [len(line) for line in below if not all(map(is_blank, line))]
-    return bool(row.known) or 2 * widths.count(len(row.cells)) > len(widths)
+def _outranks(row: Header, header: Header, head: Sequence[Sequence[Any]]) -> bool:
+    """To take a row of data for the header would lose every row above it, so the evidence must be good."""
+    if header.known and header.width > 1 and row.known <= header.known:
+        # Only the names of column groups, right above those of the columns, can still give way.
+        is_wider = row.width > header.width and row.looks_like_names
+        return is_wider and row.known == header.known and row.index == header.index + 1
+    if row.known > max(header.known, 1):
+        return True
+    between = (text_of(cell) for line in head[header.index + 1 : row.index] for cell in line)
+    after_prose = any(map(columns.is_prose, between))
+    if after_prose and any(text_of(cell).startswith(" ") for cell in head[row.index]):
+        return False  # a sentence with a comma in it, such as "Feedback, please"
+    if row.width > header.width:
+        # A wider row could be data with a stray separator, but then the rows below are not as wide.
+        widths = [len(line) for line in head[row.index + 1 :] if not all(map(is_blank, line))]
+        fitting = sum(len(row.cells) <= width <= len(row.cells) + bool(row.known) for width in widths)
+        return 2 * fitting > len(widths) and (row.looks_like_names or row.known > header.known)
+    return row.known > header.known and row.width == header.width and row.looks_like_names and not after_prose
 
 
 def named_rows(header: Header, head: Sequence[Sequence[Any]], lines: Iterable[Line]) -> Iterator[Row]:

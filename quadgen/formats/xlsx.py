@@ -48,7 +48,8 @@ def rows(source: Source, text_column: str | None) -> Iterator[Row]:
             if sheet.sheet_state == "visible":
                 lines = _lines(source, sheet.title, book)
                 first = list(islice(lines, columns.SAMPLE_ROWS))
-                head = [cells for cells, _ in first]
+                width = max((len(cells) for cells, _ in first), default=0)
+                head = [[*cells, *[""] * (width - len(cells))] for cells, _ in first]
                 if header := grid.find_header(head, text_column):
                     sheets.append((sheet.title, header, head, chain(first, lines)))
         chosen = _choose({title: header for title, header, *_ in sheets}, source)

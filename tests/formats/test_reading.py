@@ -67,6 +67,7 @@ def test_the_review_column_is_found_and_named(saved, caplog, content, column):
     [
         ("Pros,Cons", f"{WAIT},{WAIT}"),
         ("Review,Comment", f"{WAIT},{WAIT}"),
+        ("Text,Review", f"{WAIT},{WAIT}"),
         ("Review,id", "5,1"),
         ("Comments,Cons", f",{WAIT}"),
         ("1,The soup was cold.", f"2,{WAIT}"),
@@ -101,6 +102,13 @@ def test_a_malformed_row_is_named_by_its_line(saved, row, cause):
 def test_a_wide_first_row_does_not_pass_for_the_header(saved, header):
     with pytest.raises(QuadgenError, match="line 2: the row has 3 cells"):
         read(saved("reviews.csv", f"{header}\nal,good, slow\nbo,{WAIT}\ncy,{WAIT}\n"))
+
+
+@pytest.mark.parametrize("lookalike", ["Feedback, please", "Comments"])
+@pytest.mark.parametrize(("name", "header"), [("r.txt", ""), ("r.csv", "review\n"), ("r.csv", "Antwort\n")])
+def test_a_review_that_looks_like_a_header_is_a_review(saved, name, header, lookalike):
+    lines = [WAIT, "We will not be back.", lookalike, SOUP, SOUP, WAIT]
+    assert texts(saved(name, header + "\n".join(lines))) == lines
 
 
 def test_empty_repeated_and_huge_reviews_each_give_a_record(saved):
@@ -171,8 +179,8 @@ def test_a_long_json_array_is_streamed_with_its_lines(saved):
 
 
 def test_a_review_under_another_key_is_not_taken_for_an_empty_one(saved):
-    with pytest.raises(QuadgenError, match='line 2: the record has "review" but no "text"'):
-        read(saved("r.jsonl", f'{{"text": "{SOUP}"}}\n{{"review": "{WAIT}"}}'))
+    with pytest.raises(QuadgenError, match='line 301: the record has "review" but no "text"'):
+        read(saved("r.jsonl", f'{{"text": "{SOUP}"}}\n' * 300 + f'{{"review": "{WAIT}"}}'))
 
 
 def test_a_workbook_with_notes_a_title_and_margins(workbook):
