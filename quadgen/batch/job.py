@@ -137,7 +137,7 @@ def _keeping(journal: Journal) -> Iterator[None]:
         yield
     except BaseException:
         if journal.has_results():
-            logger.warning("\nThe results so far are in %s. Add --resume to go on from them.", journal.path)
+            logger.warning("The results so far are in %s. Add --resume to go on from them.", journal.path)
         else:
             journal.path.unlink()
         raise

@@ -1,24 +1,19 @@
 """Predict on every core: a process of one thread for each, which beats one process of many threads."""
 
 import multiprocessing
-import os
-import signal
-import sys
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
-from functools import cache, cached_property
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cached_property, partial
 from itertools import chain
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from quadgen import model_folder
 from quadgen.batch import machine
 from quadgen.batch.chunks import Chunk, rounds
-from quadgen.errors import QuadgenError
+from quadgen.batch.process import ExtractorProcess
 from quadgen.quads import Review
 
 if TYPE_CHECKING:
@@ -48,15 +43,17 @@ class Workers:
         self.count = (count or machine.default_workers(self.folder)) if self.device == "cpu" else 1
 
     def __enter__(self) -> Self:
-        context = multiprocessing.get_context("spawn")
         # Nothing is sent on this pipe. Workers stop when it closes, as it does even if we are killed.
-        self._workers_end, self._lifeline = context.Pipe(duplex=False)
-        self._pool = ProcessPoolExecutor(self.count, context, _start_worker, (self._workers_end,))
+        self._workers_end, self._lifeline = multiprocessing.Pipe(duplex=False)
+        self._threads = ThreadPoolExecutor(self.count)
+        self._processes: dict[int, ExtractorProcess] = {}  # by the thread that feeds it
         return self
 
     def __exit__(self, *error: object) -> None:
         self._lifeline.close()
-        self._pool.shutdown(cancel_futures=True)
+        self._threads.shutdown(cancel_futures=True)
+        for process in self._processes.values():
+            process.close()
         self._workers_end.close()
 
     def predict(
@@ -77,18 +74,19 @@ class Workers:
 
     def _predict_in_workers(self, chunks: Iterable[Chunk], options: dict[str, Any]) -> Iterator[Review]:
         pending: deque[Future[Chunk]] = deque()
-        try:
-            for chunk in chunks:
-                pending.append(self._pool.submit(_predict, self.folder, self.precision, chunk, options))
-                if len(pending) > 2 * self.count:
-                    yield from pending.popleft().result()
-            while pending:
+        for chunk in chunks:
+            pending.append(self._threads.submit(self._hand_over, chunk, options))
+            if len(pending) > 2 * self.count:
                 yield from pending.popleft().result()
-        except BrokenProcessPool as error:
-            raise QuadgenError(
-                "A worker process died, most often because memory ran out. "
-                f"Free some, or use fewer --workers (there were up to {self.count})."
-            ) from error
+        while pending:
+            yield from pending.popleft().result()
+
+    def _hand_over(self, chunk: Chunk, options: dict[str, Any]) -> Chunk:
+        thread = threading.get_ident()
+        if thread not in self._processes:
+            load = partial(load_extractor, self.folder, self.precision, "cpu")
+            self._processes[thread] = ExtractorProcess(load, self._workers_end)
+        return self._processes[thread].predict(chunk, options)
 
     @cached_property
     def _own_extractor(self) -> "Extractor":
@@ -99,26 +97,3 @@ def load_extractor(folder: Path, precision: Precision, device: str) -> "Extracto
     from quadgen.extractor import Extractor
 
     return Extractor.from_pretrained(folder, device=device, precision=precision)
-
-
-# What follows runs in the workers.
-
-_load_once = cache(load_extractor)
-
-
-def _predict(folder: Path, precision: Precision, chunk: Chunk, options: dict[str, Any]) -> Chunk:
-    # Loaded here and not at the start, where the pool would swallow the reason for a failure.
-    return _load_once(folder, precision, "cpu").predict(chunk, **options)
-
-
-def _start_worker(lifeline: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle
-    threading.Thread(target=_exit_with, args=(lifeline,), daemon=True).start()
-    os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", TOKENIZERS_PARALLELISM="false")
-    if torch := sys.modules.get("torch"):  # the main script imported it, before the line above
-        torch.set_num_threads(1)
-
-
-def _exit_with(lifeline: Connection) -> None:
-    multiprocessing.connection.wait([lifeline])
-    os._exit(0)

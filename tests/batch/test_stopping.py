@@ -51,7 +51,7 @@ def test_a_stopped_run_leaves_no_worker_and_is_resumed(stub_model, tmp_path, how
                 run.kill()
     wait_until(lambda: not any(map(running, workers)))
     assert run.returncode != 0 and not output.exists()
-    assert "Traceback" not in messages
+    assert "Traceback" not in messages and "Warning" not in messages
     assert how != "ctrl-c" or "--resume" in messages
 
     resumed = subprocess.run([*command, "--resume"], capture_output=True, text=True, check=True)
@@ -59,3 +59,16 @@ def test_a_stopped_run_leaves_no_worker_and_is_resumed(stub_model, tmp_path, how
     records = map(json.loads, output.read_text().splitlines())
     assert [(record["row"], record["text"]) for record in records] == list(enumerate(LINES))
     assert sorted(tmp_path.iterdir()) == [output, source, waiting]
+
+
+def test_a_closed_pipe_ends_the_run_quietly(stub_model, tmp_path):
+    (tmp_path / "reviews.txt").write_text("\n".join(LINES * 3))
+    command = [sys.executable, "-m", "quadgen", "predict", tmp_path / "reviews.txt", "--model", stub_model]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as run:
+        try:
+            assert json.loads(run.stdout.readline())["row"] == 0
+            run.stdout.close()
+            assert run.wait(timeout=120) != 0
+        finally:
+            run.kill()
+        assert "Error" not in run.stderr.read()

@@ -37,7 +37,14 @@ def test_an_endless_input_is_read_only_a_little_ahead(stub_model):
     assert next(rows) * 1000 < 8 * FULL_CHUNK
 
 
-@pytest.mark.parametrize(("text", "message"), [("die", "worker process died"), ("refuse", "cannot be used")])
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("die", "died with status 9"),
+        ("die while replying", "died with status 9"),
+        ("refuse", "cannot be used"),
+    ],
+)
 def test_a_failure_in_a_worker_is_explained(stub_model, text, message):
     reviews = [Review("Soup was cold.")] * 1000 + [Review(text)]
     with pytest.raises(QuadgenError, match=message), Workers(stub_model, 2, device="cpu") as workers:

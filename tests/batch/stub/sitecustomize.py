@@ -8,6 +8,7 @@ import sys
 import time
 import types
 from dataclasses import replace
+from multiprocessing.connection import Connection
 from pathlib import Path
 
 
@@ -24,6 +25,8 @@ class Extractor:
 
         if review.text == "die":
             os._exit(9)
+        if review.text == "die while replying":
+            Connection._send = lambda self, data: (os.write(self.fileno(), data[:10]), os._exit(9))
         if review.text == "refuse":
             raise QuadgenError("the model cannot be used")
         while review.text == "wait" and "STUB_WAITING" in os.environ:
