@@ -121,6 +121,8 @@ class Extractor:
             views = [view]
         # Given nothing that it can read, a model would invent a quad.
         readable = [v for v in views if any(map(str.isalnum, v.words)) and self._speller.can_read(v.words)]
+        if not self.settings.targets.sees_emoji:
+            readable = [sentence.without_emoji() for sentence in readable]
         return readable, "no words that the model can read" if view.words and not readable else None
 
 

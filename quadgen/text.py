@@ -72,6 +72,16 @@ class View:
         piece = slice(*run)
         return type(self)(self.text, self.words[piece], self.starts[piece], self.ends[piece])
 
+    def without_emoji(self) -> Self:
+        """A span still holds those that stand between its words."""
+        kept = [index for index, word in enumerate(self.words) if not is_emoji(word)]
+        if len(kept) == len(self.words):
+            return self
+        words, starts, ends = self.words, self.starts, self.ends
+        return type(self)(
+            self.text, [words[i] for i in kept], [starts[i] for i in kept], [ends[i] for i in kept]
+        )
+
     def span(self, run: Run) -> Span:
         """The original text of some words, widened where it would break up a contraction as typed."""
         first, stop = run
@@ -162,6 +172,10 @@ class View:
             yield first, cut
             first = cut
         yield first, stop
+
+
+def is_emoji(word: str) -> bool:
+    return word >= "\u2190" and unicodedata.category(word[0]) in ("So", "Cn")
 
 
 def closest(aspects: Sequence[Run], opinions: Sequence[Run]) -> tuple[Run | None, Run | None]:

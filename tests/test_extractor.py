@@ -49,6 +49,16 @@ def test_typing_does_not_matter(extractor):
         )
 
 
+def test_emoji_change_nothing(extractor):
+    plain, adorned = extractor.predict(
+        ["The soup was cold but cheap", "😍 The soup was cold🥶 but cheap 👍🏽"]
+    )
+    assert plain.quads
+    assert [(q.category, q.confidence) for q in plain.quads] == [
+        (q.category, q.confidence) for q in adorned.quads
+    ]
+
+
 def test_a_long_review_keeps_its_end(extractor):
     last = next(r for r in extractor.predict(read_labelled(tiny.TRAIN)) if r.quads and r.quads[-1].aspect)
     opening = "We came on a Tuesday. " * 500

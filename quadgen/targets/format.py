@@ -9,7 +9,7 @@ from quadgen.quads import ELEMENTS, Element, Quad, Schema, label_key
 from quadgen.targets import wordings
 from quadgen.targets.sentences import Placed, Sentence
 from quadgen.targets.template import Declaration, Part, Template, initial
-from quadgen.text import View
+from quadgen.text import View, is_emoji
 
 
 class TargetFormat(Declaration):
@@ -21,6 +21,7 @@ class TargetFormat(Declaration):
     categories: dict[str, str]
     sentiments: dict[str, str]
     lowercase: bool = False
+    sees_emoji: bool = False
     # The input ends with the markers of the order that it asks for.
     prompted: bool = False
 
@@ -32,6 +33,7 @@ class TargetFormat(Declaration):
         *,
         orders: Sequence[str] = (),
         lowercase: bool = False,
+        sees_emoji: bool = False,
         prompted: bool = False,
         spell: Callable[[list[str]], Iterable[Hashable]] = list,
     ) -> Self:
@@ -54,6 +56,7 @@ class TargetFormat(Declaration):
             categories=wordings.one_to_one(wordings.category_wordings(template, schema.categories), tokens),
             sentiments=wordings.one_to_one(wordings.sentiment_wordings(template, schema.sentiments), tokens),
             lowercase=lowercase,
+            sees_emoji=sees_emoji,
             prompted=prompted,
         )
 
@@ -112,6 +115,10 @@ class TargetFormat(Declaration):
     def _wordings(self) -> dict[tuple[Element, str], str]:
         elements: tuple[Element, ...] = ("category", "sentiment")
         return {(e, label_key(label)): wording for e in elements for label, wording in self.labels(e).items()}
+
+
+def has_emoji(sentences: Iterable[Sentence]) -> bool:
+    return any(is_emoji(word) for sentence in sentences for word in sentence.view.words)
 
 
 def is_lowercase(sentences: Iterable[Sentence]) -> bool:

@@ -1,12 +1,12 @@
 """Labelled reviews as the units that a model trains on: a run of words and the quads within it."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from quadgen.quads import Quad, Review, Span
-from quadgen.text import Run, View, closest
+from quadgen.text import Run, View, closest, is_emoji
 
 logger = logging.getLogger(__name__)
 _MAX_SHOWN = 20
@@ -36,15 +36,18 @@ class Sentence:
     origin: str = ""
 
 
-def labelled_sentences(reviews: Iterable[Review], *, split: bool = True) -> list[Sentence]:
+def labelled_sentences(reviews: Sequence[Review], *, split: bool = True) -> list[Sentence]:
     """Split labelled reviews for training, and report what cannot be trained on."""
     sentences: list[Sentence] = []
     unlabelled, missing = 0, []
+    # To T5 an emoji is an unknown token that only misleads, so it sees them only if the labels use them.
+    spans = (span for review in reviews for quad in review.quads or () for span in quad.spans)
+    uses_emoji = any(is_emoji(word) for span in spans for word in View.of(span.text).words)
     for review in reviews:
         if review.quads is None:
             unlabelled += 1
             continue
-        view = View.of(review.text)
+        view = View.of(review.text) if uses_emoji else View.of(review.text).without_emoji()
         placed = [place(quad, view) for quad in review.quads]
         quads = [quad for quad in placed if isinstance(quad, Placed)]
         lost = [span for span in placed if isinstance(span, Span)]

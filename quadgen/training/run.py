@@ -20,7 +20,7 @@ from quadgen.errors import QuadgenError
 from quadgen.extractor import Extractor
 from quadgen.model_folder import Settings
 from quadgen.scoring import quad_key, score
-from quadgen.targets.format import TargetFormat, is_lowercase
+from quadgen.targets.format import TargetFormat, has_emoji, is_lowercase
 from quadgen.targets.spelling import Speller
 from quadgen.targets.template import Template
 from quadgen.training import negatives, orders
@@ -92,6 +92,7 @@ class _Run:
             if isinstance(recipe.orders, int)
             else recipe.orders,
             lowercase=is_lowercase(corpus.sentences) if recipe.lowercase is None else recipe.lowercase,
+            sees_emoji=has_emoji(corpus.sentences),
             prompted=recipe.order_choice == "prompt",
             spell=self.speller.words,
         )

@@ -112,6 +112,13 @@ def test_reviews_are_split_where_no_quad_straddles():
     assert len(pieces(soup, Quad(None, "c", None, "s"))) == len(pieces(soup, whole=True)) == 1
 
 
+@pytest.mark.parametrize(("opinion", "seen"), [("Good", ["Good", "soup"]), ("😍", ["Good", "soup", "😍"])])
+def test_emoji_are_seen_only_if_the_labels_use_them(opinion, seen):
+    [sentence] = labelled_sentences([Review("Good soup 😍", [Quad(Span("soup"), "c", Span(opinion), "s")])])
+    assert sentence.view.words == seen
+    assert sentence.view.span(sentence.quads[0].opinion).text == opinion
+
+
 def test_a_span_not_in_the_text_is_shown_and_teaches_no_silence(caplog):
     assert pieces(Quad(Span("soup"), "c", None, "s"), Quad(Span("queue"), "c", None, "s")) == [
         ("Nice soup .", 1)
