@@ -6,10 +6,11 @@ during the run cannot reach the results.
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from quadgen.batch.progress import progress
 from quadgen.formats.spool import Spool, temporary_spool
 from quadgen.quads import Review
 
@@ -28,7 +29,7 @@ class Checked:
 @contextmanager
 def checked(reviews: Iterable[Review], folder: Path | None = None) -> Iterator[Checked]:
     """Keep the reviews in a nameless temporary file in `folder`."""
-    with temporary_spool(folder) as spool:
+    with temporary_spool(folder) as spool, closing(progress(reviews, "Checking")) as reviews:
         count, digest = 0, hashlib.sha256()
         for review in reviews:
             spool.append(review)

@@ -3,20 +3,18 @@
 import errno
 import hashlib
 import logging
-import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
-from tqdm import tqdm
-
 from quadgen import model_folder
 from quadgen.batch.checked import Checked, checked
 from quadgen.batch.journal import Journal
+from quadgen.batch.progress import progress
 from quadgen.batch.summary import Summary
 from quadgen.batch.workers import Precision
 from quadgen.errors import QuadgenError
@@ -51,9 +49,8 @@ class Job:
     def to_stream(self, reviews: Iterable[Review], stream: BinaryIO) -> Summary:
         """Write JSON lines as the results come."""
         summary = Summary()
-        with checked(_progress(reviews, "Checking")) as rows:
-            # On a terminal the results show the progress, and a bar would garble them.
-            results = self.predict(rows) if stream.isatty() else self._predict_from(0, rows)
+        # On a terminal the results show the progress, and a bar would garble them.
+        with checked(reviews) as rows, closing(self._predict_from(0, rows, stream.isatty())) as results:
             for result in summary.counting(results):
                 stream.write(f"{dumps(to_record(result))}\n".encode(errors="backslashreplace"))
                 stream.flush()
@@ -73,12 +70,13 @@ class Job:
                     f"{journal.path} holds the work of an unfinished run. "
                     "Add --resume to finish it, or delete that file to start afresh."
                 )
-            with checked(_progress(reviews, "Checking"), output.parent) as rows:
+            with checked(reviews, output.parent) as rows:
                 done = self._begin(journal, rows, resume)
                 with _keeping(journal):
-                    journal.extend(self._predict_from(done, rows))
-                    results = _progress(journal.results(rows), "Writing", rows.count)
-                    write_reviews(summary.counting(results), output)
+                    with closing(self._predict_from(done, rows)) as results:
+                        journal.extend(results)
+                    with closing(progress(journal.results(rows), "Writing", rows.count)) as results:
+                        write_reviews(summary.counting(results), output)
             journal.path.unlink()
         return summary
 
@@ -102,21 +100,8 @@ class Job:
         journal.start(run)
         return 0
 
-    def _predict_from(self, done: int, rows: Checked) -> Iterator[Review]:
-        return _progress(self.predict(islice(rows, done, None)), "Predicting", rows.count, done)
-
-
-def _progress(
-    reviews: Iterable[Review], step: str, total: int | None = None, done: int = 0
-) -> Iterator[Review]:
-    # Results come a chunk at a time, so only the average over the run gives a steady time left.
-    # A log file gets a line now and then.
-    pause = 0.5 if sys.stderr.isatty() else 60
-    with tqdm(
-        reviews, step, total, initial=done, unit=" reviews", leave=False,
-        smoothing=0, miniters=1, mininterval=pause, delay=pause,
-    ) as bar:  # fmt: skip
-        yield from bar
+    def _predict_from(self, done: int, rows: Checked, quiet: bool = False) -> Generator[Review, None, None]:
+        return progress(self.predict(islice(rows, done, None)), "Predicting", rows.count, done, quiet)
 
 
 @contextmanager

@@ -5,8 +5,13 @@ import os
 import socket
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
+
+from quadgen import Extractor
+from quadgen.formats import read_labelled, read_reviews
+from quadgen.resources import DATA
 
 # Enough for the small first round and then a share for each rank.
 LINES = [f"Review number {row} of a long file." for row in range(1000)]
@@ -48,3 +53,16 @@ def test_a_failure_on_the_second_rank_stops_the_run_and_keeps_the_journal(stub_m
     assert run.returncode != 0
     assert run.stderr.count("Error: the model cannot be used") == 1
     assert sorted(path.name for path in tmp_path.iterdir()) == ["quads.csv.partial", "reviews.txt"]
+
+
+def test_two_ranks_find_the_quads_of_one_process(tiny_model, source, tmp_path):
+    texts = [review.text for review in read_labelled(DATA / "sample" / "train.jsonl")] * 3
+    source.write_text("\n".join(" ".join(text.split()) for text in texts), encoding="utf-8")
+    run = launch(source, "--model", tiny_model, "--precision", "fp32", "-o", tmp_path / "quads.jsonl")
+    assert run.returncode == 0, run.stderr
+    extractor = Extractor.from_pretrained(tiny_model, device="cpu", precision="fp32")
+    found, expected = (
+        [(review.row, replace(quad, confidence=None)) for review in reviews for quad in review.quads]
+        for reviews in (read_labelled(tmp_path / "quads.jsonl"), extractor.predict(read_reviews(source)))
+    )
+    assert found and found == expected
