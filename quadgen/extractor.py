@@ -10,7 +10,7 @@ import torch
 
 from quadgen import model_folder
 from quadgen.decoding.decoder import Decoder
-from quadgen.decoding.layers import Precision, fastest_precision
+from quadgen.decoding.layers import Precision, fastest_precision, has_int8
 from quadgen.decoding.t5 import T5
 from quadgen.decoding.weights import Weights
 from quadgen.errors import QuadgenError
@@ -39,10 +39,8 @@ class Extractor:
         place = _device(device)
         if precision == "auto":
             precision = fastest_precision(place)
-        if precision not in get_args(Precision) or (precision == "int8" and place.type != "cpu"):
-            raise QuadgenError(
-                f"There is no {precision} on {place}. Use auto, fp32, bf16 or, on a CPU, int8."
-            )
+        if precision not in get_args(Precision) or (precision == "int8" and not has_int8(place)):
+            raise QuadgenError(f"There is no {precision} on this {place.type}. Use auto, fp32 or bf16.")
         folder = model_folder.resolve(name_or_folder)
         settings = Settings.read(folder)
         if model_folder.is_adapter(folder):

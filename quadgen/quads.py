@@ -54,7 +54,7 @@ class Review:
 
 def label_key(label: str) -> str:
     """What two spellings of one label share: `FOOD#QUALITY` and `food quality` have the same key."""
-    return " ".join(unicodedata.normalize("NFKC", label).replace("#", " ").lower().split())
+    return " ".join(unicodedata.normalize("NFKC", label).replace("#", " ").lower().split()).removesuffix(".")
 
 
 @dataclass(frozen=True, slots=True)

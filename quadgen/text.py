@@ -31,13 +31,15 @@ _PLAIN |= {"\u00ad": "", "\u200b": " ", "\ufeff": " "}
 _WORD = regex.compile(
     r"""(?P<clitic>n\ ?['`]\ ?t\b | (?<=\w\ ?)['`]\ ?(?:s|re|ve|ll|d|m)\b)
       | can(?=not\b) | (?:gon|wan)(?=na\b) | got(?=ta\b)
-      | [\p{L}\p{N}]+?(?=n\ ?['`]\ ?t\b)
-      | [\p{L}\p{N}][\p{L}\p{N}\p{M}]*
+      | [\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]\p{M}*  # scripts without spaces
+      | [\p{L}\p{N}--\p{Han}]+?(?=n\ ?['`]\ ?t\b)
+      | [\p{L}\p{N}][\p{L}\p{N}\p{M}--\p{Han}--\p{Hiragana}--\p{Katakana}--\p{Thai}]*
       | (?P<quote>``|'')
       | \p{So}[\p{So}\p{Sk}\p{M}\u200d]*
       | [^\s\p{C}]\p{M}* | [\p{Cn}\p{Co}]""",
-    regex.VERBOSE | regex.IGNORECASE,
+    regex.VERBOSE | regex.IGNORECASE | regex.VERSION1,
 )
+_SECOND_HALVES = frozenset({"n't", "'s", "'re", "'ve", "'ll", "'d", "'m", "not", "na", "ta"})
 _STOPS = frozenset(".!?。！？")
 _CLOSERS = frozenset(")]\"'")
 _ABBREVIATIONS = frozenset({"mr", "mrs", "ms", "dr", "st", "mt", "vs", "approx", "incl", "esp", "jr", "sr"})
@@ -119,9 +121,10 @@ class View:
 
     def _joined(self, index: int) -> bool:
         """Whether this word is the second half of a contraction that was typed as one."""
-        return (
-            self._touches(index) and self.words[index - 1][-1].isalnum() and self.words[index][-1].isalnum()
-        )
+        if not self._touches(index):
+            return False
+        before, word = self.words[index - 1 : index + 1]
+        return before[-1].isalnum() and word.lower() in _SECOND_HALVES
 
     def _sentence_starts(self) -> Iterator[int]:
         previous = None  # the last word that is not punctuation

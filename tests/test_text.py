@@ -34,6 +34,8 @@ def test_every_spelling_has_the_same_view(text):
         ("It wasn't fresh", (0, 2), "It wasn't"),
         ("The pizza's great", (1, 2), "pizza"),
         ("The pizza's great", (2, 4), "pizza's great"),
+        ("汤很好喝，wifi也快", (1, 4), "很好喝"),
+        ("汤很好喝，wifi也快", (5, 6), "wifi"),
         ("I cannot fault it", (2, 4), "cannot fault"),
         ("Good cr&egrave;me &amp; tea", (1, 4), "cr&egrave;me &amp; tea"),
         ("Good cafe\u0301 👍🏽!", (1, 3), "cafe\u0301 👍🏽"),

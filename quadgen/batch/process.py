@@ -4,6 +4,7 @@ It has a pipe to itself, so that its death always shows as the pipe's end. The w
 ProcessPoolExecutor share one, and a death in the middle of a reply hangs that pool for ever.
 """
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -15,6 +16,7 @@ from functools import cache
 from multiprocessing.connection import Connection, wait
 from typing import TYPE_CHECKING, Any
 
+from quadgen.allocator import tune_allocator
 from quadgen.batch.chunks import Chunk
 from quadgen.errors import QuadgenError
 
@@ -57,7 +59,14 @@ def _serve(load: Callable[[], "Extractor"], pipe: Connection, lifeline: Connecti
     os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", TOKENIZERS_PARALLELISM="false")
     if torch := sys.modules.get("torch"):  # the main script imported it, before the line above
         torch.set_num_threads(1)
-    extractor = cache(load)
+    tune_allocator()
+
+    @cache
+    def extractor() -> "Extractor":
+        loaded = load()
+        gc.freeze()  # or every full collection would go through all of torch's objects again
+        return loaded
+
     with suppress(EOFError, OSError):  # the parent has gone
         while True:
             pipe.send(_reply(extractor, *pipe.recv()))

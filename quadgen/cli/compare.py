@@ -3,6 +3,8 @@ from typing import Any
 
 import click
 
+from quadgen.allocator import tune_allocator
+
 
 @click.command()
 @click.argument("recipes", nargs=-1, required=True)
@@ -29,6 +31,7 @@ def command(
     if len(named) < len(recipes):
         raise click.UsageError("Two recipes have the same name. Rename one of the files.")
 
+    tune_allocator()
     from quadgen.training.comparison import compare
 
     click.echo(compare(named, range(seeds), data, dev, test, out))

@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from quadgen import resources
+from quadgen.allocator import tune_allocator
 
 
 @click.command(epilog=f"Recipes: {', '.join(resources.names(resources.RECIPES))}.")
@@ -37,6 +38,7 @@ def command(recipe: str | None, data: str, out: str, **flags: Any) -> None:
 
     settings = Recipe.load(recipe, **{name: flags.pop(name) for name in Recipe.model_fields if name in flags})
 
+    tune_allocator()
     from quadgen.training.run import train
 
     train(settings, data, out, **flags)

@@ -39,8 +39,13 @@ def has_bf16(device: torch.device) -> bool:
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
+def has_int8(device: torch.device) -> bool:
+    """Without VNNI, a CPU's sums of bytes can overflow."""
+    return device.type == "cpu" and torch.cpu._is_vnni_supported()
+
+
 def fastest_precision(device: torch.device) -> Precision:
-    if device.type == "cpu" and torch.cpu._is_vnni_supported():
+    if has_int8(device):
         return "int8"
     return "bf16" if has_bf16(device) else "fp32"
 

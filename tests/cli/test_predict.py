@@ -57,7 +57,9 @@ def test_empty_repeated_unreadable_and_huge_rows_each_give_a_record(predict, in_
     texts = ["The soup was cold.", "", "The soup was cold.", "汤是冷的，服务很慢。", "soup " * 30_000]
     result = predict("-", input="".join(json.dumps({"text": text, "id": "007"}) + "\n" for text in texts))
     records = list(map(json.loads, result.stdout.splitlines()))
-    assert [(r["row"], r["text"], r["fields"]) for r in records] == [(*r, {"id": "007"}) for r in enumerate(texts)]
+    assert [(r["row"], r["text"], r["fields"]) for r in records] == [
+        (*r, {"id": "007"}) for r in enumerate(texts)
+    ]
     assert records[0]["quads"] == records[2]["quads"]
     assert [record["quads"] for record in (records[1], *records[3:])] == [[], None, None]
     assert all(f"1 skipped: {record['skipped']}" in result.stderr for record in records[3:])
@@ -70,7 +72,9 @@ def test_the_options_reach_the_reader_and_the_extractor(predict, in_process, ext
     decoding = ["--beams", 3, "--no-split", "--min-confidence", 0.1]
     assert predict(tmp_path / "in.csv", "-o", tmp_path / "out.jsonl", *reading, *decoding).exit_code == 0
     [expected] = extractor.predict([text], beams=3, split=False, min_confidence=0.1)
-    assert read_labelled(tmp_path / "out.jsonl") == [replace(expected, fields={"review": "We liked it a lot."})]
+    assert read_labelled(tmp_path / "out.jsonl") == [
+        replace(expected, fields={"review": "We liked it a lot."})
+    ]
 
 
 def test_texts_give_json_lines_in_a_pipe(predict, in_process):

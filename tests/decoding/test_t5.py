@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 
+from quadgen.decoding.layers import has_int8
 from quadgen.decoding.ragged import Pairs
 from quadgen.decoding.t5 import T5, Row
 from quadgen.decoding.weights import Weights
@@ -61,8 +62,8 @@ def test_the_step_matches_transformers(tmp_path, family, device):
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("precision", ["bf16", "int8"])
 def test_low_precision_is_close_and_ignores_the_rest_of_the_batch(precision, device):
-    if (precision, device) == ("int8", "cuda"):
-        pytest.skip("int8 is for CPUs")
+    if precision == "int8" and not has_int8(torch.device(device)):
+        pytest.skip("int8 is for CPUs with VNNI")
     weights = Weights.of(tiny.model())
     exact, quick = (T5(weights, name, torch.device(device)) for name in ("fp32", precision))
     together = stepped(quick, SOURCES, TARGETS)
