@@ -13,7 +13,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 from pathlib import Path
 
@@ -66,14 +66,15 @@ def quadgen(folder, beams=1, precision="auto"):
 
 
 @contextmanager
-def ctranslate2(folder, converted, beams=1, batch=64):
+def ctranslate2(folder, converted, beams=1):
     sys.modules["torch"] = sys.modules["transformers"] = None  # its converters would add them to its memory
     from ctranslate2 import Translator
     from tokenizers import Tokenizer
 
     translator = Translator(converted, compute_type="int8", inter_threads=CORES, intra_threads=1)
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    translate = partial(translator.translate_batch, max_batch_size=batch, beam_size=beams)
+    # Batches of 32 were quicker than 16 or 64.
+    translate = partial(translator.translate_batch, max_batch_size=32, beam_size=beams)
 
     def run(reviews):
         pieces = [list(map(tokenizer.id_to_token, source)) for source in sources(folder, reviews)[1]]
@@ -128,12 +129,40 @@ def peak_gb(process):
     return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e9
 
 
-def measure(contender, options, reviews, repeats):
-    with globals()[contender](**options) as run:
-        run(reviews[-(512 if repeats > 1 else 16) :])
-        runs = [run(reviews) for _ in range(repeats)]
-        processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
-        return [seconds for seconds, _ in runs], runs[0][1], [peak_gb(process) for process in processes]
+_serving = {}  # in a contender's own process
+
+
+def start(contender, options, warm_up):
+    _serving["context"] = contender(**options)
+    _serving["run"] = _serving["context"].__enter__()
+    _serving["run"](warm_up)
+
+
+def serve(reviews):
+    return _serving["run"](reviews)
+
+
+def stop():
+    peaks = [peak_gb(process) for process in (psutil.Process(), *psutil.Process().children(recursive=True))]
+    _serving["context"].__exit__(None, None, None)
+    return peaks
+
+
+def measure(contenders, reviews):
+    """Each contender's times, predictions and peak memories. They take turns, as the machine's pace drifts."""
+    with ExitStack() as stack:
+        pools = [stack.enter_context(own_process()) for _ in contenders]
+        for pool, (_, contender, options, _, repeats) in zip(pools, contenders, strict=True):
+            pool.submit(start, contender, options, reviews[-(256 if repeats > 1 else 8) :]).result()
+        runs = [[] for _ in contenders]
+        for turn in range(max(repeats for *_, repeats in contenders)):
+            for pool, some, (*_, repeats) in zip(pools, runs, contenders, strict=True):
+                if turn < repeats:
+                    some.append(pool.submit(serve, reviews).result())
+        return [
+            ([seconds for seconds, _ in some], some[0][1], pool.submit(stop).result())
+            for pool, some in zip(pools, runs, strict=True)
+        ]
 
 
 def matrix_rates():
@@ -179,8 +208,12 @@ def first_result_seconds(folder, reviews):
     return seconds
 
 
+def own_process():
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+
+
 def apart(function, *arguments):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    with own_process() as pool:
         return pool.submit(function, *arguments).result()
 
 
@@ -203,30 +236,31 @@ def main(folder, compact, data, split, sentences, only):
     print("|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as converted:
         apart(convert, folder, converted)
-        contenders = [
-            ("quadgen, greedy", "quadgen", {}, "int8", 5),
-            ("CTranslate2, greedy", "ctranslate2", {"converted": converted}, "int8", 3),
-            *([("quadgen, compact, greedy", "quadgen", {"folder": compact}, "int8", 5)] if compact else []),
-            ("quadgen, 4 beams", "quadgen", {"beams": 4}, "int8", 3),
-            (
-                "CTranslate2, 4 beams",
-                "ctranslate2",
-                {"converted": converted, "beams": 4, "batch": 32},
-                "int8",
-                2,
-            ),
-            ("quadgen, bf16", "quadgen", {"precision": "bf16"}, "bf16", 2),
-            ("quadgen, fp32", "quadgen", {"precision": "fp32"}, "fp32", 1),
-            ("generate", "generate", {}, "fp32", 1),
-            ("generate, constraint callback", "generate", {"constrained": True}, "fp32", 1),
+        ours = {"folder": folder}
+        theirs = ours | {"converted": converted}
+        groups = [
+            [
+                ("quadgen, greedy", quadgen, ours, "int8", 3),
+                ("CTranslate2, greedy", ctranslate2, theirs, "int8", 3),
+                *([("quadgen, compact, greedy", quadgen, {"folder": compact}, "int8", 3)] if compact else []),
+            ],
+            [
+                ("quadgen, 4 beams", quadgen, ours | {"beams": 4}, "int8", 2),
+                ("CTranslate2, 4 beams", ctranslate2, theirs | {"beams": 4}, "int8", 1),
+            ],
+            [("quadgen, fp32", quadgen, ours | {"precision": "fp32"}, "fp32", 1)],
+            [("generate", generate, ours, "fp32", 1)],
+            [("generate, constraint callback", generate, ours | {"constrained": True}, "fp32", 1)],
         ]
-        for name, contender, options, precision, repeats in (c for c in contenders if only in c[0]):
-            options = {"folder": folder} | options
-            times, predictions, peaks = apart(measure, contender, options, reviews, repeats)
+        chosen = filter(
+            None, ([contender for contender in group if only in contender[0]] for group in groups)
+        )
+        results = (pair for group in chosen for pair in zip(group, measure(group, reviews), strict=True))
+        for (name, contender, options, precision, repeats), (times, predictions, peaks) in results:
             by_words = {tuple(View.of(review.text).words): review.quads for review in predictions}
             f1 = score(gold, [Review(r.text, by_words[tuple(View.of(r.text).words)]) for r in gold]).f1
             speeds = sorted(len(reviews) / seconds for seconds in times)
-            work = multiply_adds(options["folder"], predictions, contender != "quadgen")
+            work = multiply_adds(options["folder"], predictions, contender is not quadgen)
             share = work / statistics.median(times) / rates[precision]
             spread = f" ({speeds[0]:.0f} to {speeds[-1]:.0f})" if repeats > 1 else ""
             memory = f"{sum(peaks):.2f}, {max(peaks):.2f}"
