@@ -62,7 +62,7 @@ def parsed(folder, reviews, outputs):
 @contextmanager
 def quadgen(folder, beams=1, precision="auto"):
     with Workers(folder, precision=precision, device="cpu") as workers:
-        yield lambda reviews: timed(lambda: list(workers.predict(reviews, beams)))
+        yield lambda reviews: timed(lambda: list(workers.predict(reviews, beams=beams)))
 
 
 @contextmanager
@@ -149,7 +149,7 @@ def stop():
 
 
 def measure(contenders, reviews):
-    """Each contender's times, predictions and peak memories. They take turns, as the machine's pace drifts."""
+    """Each contender's times, predictions and peak memories. They take turns, as a machine's pace drifts."""
     with ExitStack() as stack:
         pools = [stack.enter_context(own_process()) for _ in contenders]
         for pool, (_, contender, options, _, repeats) in zip(pools, contenders, strict=True):
@@ -170,12 +170,19 @@ def matrix_rates():
     import torch
 
     torch.set_num_threads(1)
-    rates = {}
-    for name, dtype in {"int8": torch.int8, "bf16": torch.bfloat16, "fp32": torch.float32}.items():
-        x, weight = (torch.randint(-99, 99, (rows, 512)).to(dtype) for rows in (512, 2048))
-        product = partial(torch._int_mm if name == "int8" else torch.mm, x, weight.T)
-        rates[name] = CORES * 512 * 512 * 2048 / min(timed(product)[0] for _ in range(50))
-    return rates
+    x, weight = (torch.randint(0, 60, (rows, 512)) for rows in (512, 2048))
+    packed = torch.ops.onednn.qlinear_prepack(weight.to(torch.int8), None)
+    int8 = x.to(torch.uint8), 1.0, 0, packed, torch.ones(2048), torch.zeros(2048, dtype=torch.int64)
+    products = {
+        "int8": partial(
+            torch.ops.onednn.qlinear_pointwise, *int8, None, 1.0, 0, torch.float32, "none", [], ""
+        ),
+        "fp32": partial(torch.mm, x.float(), weight.float().T),
+    }
+    return {
+        name: CORES * 512 * 512 * 2048 / min(timed(product)[0] for _ in range(50))
+        for name, product in products.items()
+    }
 
 
 def multiply_adds(folder, predictions, whole_output):

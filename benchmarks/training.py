@@ -2,8 +2,8 @@
 
     python benchmarks/training.py --train TRAIN --dev DEV
 
-Both get the same tokens in the same length-bucketed batches, bf16 autocast, fused AdamW, clipping and linear
-decay. Only optimiser steps are timed, and quadgen's decoder scores both.
+Both get the same tokens in the same length-bucketed batches, bf16 autocast if the CPU has it, fused AdamW,
+clipping and linear decay. Only optimiser steps are timed, and quadgen's decoder scores both.
 """
 
 import json
@@ -16,6 +16,7 @@ import torch
 from decoding import apart
 
 from quadgen import pretrained
+from quadgen.decoding.layers import fastest_precision, has_bf16
 from quadgen.decoding.t5 import T5
 from quadgen.decoding.weights import Weights
 from quadgen.extractor import Extractor
@@ -56,7 +57,7 @@ def plain(recipe, data, dev):
         for batch in batches:
             sources = padded([example.source for example in batch], 0)
             labels = padded([example.targets[0].tokens for example in batch], -100)
-            with torch.autocast("cpu", torch.bfloat16):
+            with torch.autocast("cpu", torch.bfloat16, enabled=has_bf16(model.device)):
                 loss = model.train()(sources, sources != 0, labels=labels, use_cache=False).loss
             loss.backward()
             torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
@@ -64,7 +65,8 @@ def plain(recipe, data, dev):
             schedule.step()
             optimizer.zero_grad()
         seconds = time.perf_counter() - started
-        extractor = Extractor(T5(Weights.of(model), "bf16", model.device), speller, Settings(targets=form))
+        t5 = T5(Weights.of(model), fastest_precision(model.device), model.device)
+        extractor = Extractor(t5, speller, Settings(targets=form))
         f1 = score(corpus.dev, extractor.predict(corpus.dev)).f1
         yield {"examples": len(examples), "seconds": seconds, "dev_f1": f1}
 
@@ -87,7 +89,7 @@ def row(name, loop, *arguments):
 @click.option("--dev", required=True)
 @click.option("--epochs", default=6, show_default=True)
 def main(data, dev, epochs):
-    recipe = Recipe(base="google-t5/t5-small", epochs=epochs, lr=1e-3, precision="bf16")
+    recipe = Recipe(base="google-t5/t5-small", epochs=epochs, lr=1e-3)
     print("| Loop | Examples/s | Best dev F1 | Mean of the last three epochs |\n|---|---|---|---|")
     for name, loop in (("quadgen", ours), ("plain transformers", plain)):
         print(apart(row, name, loop, recipe, data, dev), flush=True)

@@ -8,7 +8,8 @@ from typing import Literal, Self, get_args
 
 import torch
 
-from quadgen import model_folder
+from quadgen import hub, model_folder
+from quadgen.adapter import Adapter, tokenizer_source
 from quadgen.decoding.decoder import Decoder
 from quadgen.decoding.layers import Precision, fastest_precision, has_int8
 from quadgen.decoding.t5 import T5
@@ -24,18 +25,17 @@ from quadgen.text import MAX_REVIEW_CHARS, View
 class Extractor:
     def __init__(self, model: T5, speller: Speller, settings: Settings, folder: Path | None = None) -> None:
         self.settings = settings
-        self.decoder = Decoder(model, settings.targets, speller)
-        self._speller, self._folder = speller, folder
+        self._model, self._speller, self._folder = model, speller, folder
 
     @classmethod
     def from_pretrained(
         cls,
-        name_or_folder: str | Path,
+        name_or_folder: str | Path = hub.BUILT_IN,
         *,
         device: str | None = None,
         precision: Precision | Literal["auto"] = "auto",
     ) -> Self:
-        """Load a model folder or a Hub model, by default on the fastest device and precision."""
+        """Load a model folder, a Hub model or the built-in one, on the fastest device and precision."""
         place = _device(device)
         if precision == "auto":
             precision = fastest_precision(place)
@@ -43,13 +43,8 @@ class Extractor:
             raise QuadgenError(f"There is no {precision} on this {place.type}. Use auto, fp32 or bf16.")
         folder = model_folder.resolve(name_or_folder)
         settings = Settings.read(folder)
-        if model_folder.is_adapter(folder):
-            from quadgen.pretrained import load_model
-
-            weights = Weights.of(load_model(folder))
-        else:
-            weights = Weights.read(folder)
-        return cls(T5(weights, precision, place), Speller.load(folder), settings, folder)
+        model = T5(_weights(folder), precision, place)
+        return cls(model, Speller.load(tokenizer_source(folder)), settings, folder)
 
     def save_pretrained(self, folder: str | Path) -> None:
         """Copy the model, at full precision, to a folder that holds none."""
@@ -73,6 +68,7 @@ class Extractor:
         beams: int | None = None,
         split: bool = True,
         min_confidence: float = 0.0,
+        domain: str | None = None,
     ) -> list[Review]:
         """One result for each review, in order. A review that could not be read says why in `skipped`."""
         if isinstance(reviews, str):
@@ -82,13 +78,14 @@ class Extractor:
         beams = self.settings.beams if beams is None else beams
         if beams < 1:
             raise QuadgenError(f"beams must be at least 1, not {beams}.")
-        form, calibrated = self.settings.targets, self.settings.calibration(beams)
+        form, calibrated = self.settings.narrowed(domain), self.settings.calibration(beams)
+        decoder = Decoder(self._model, form, self._speller, self.settings.min_share)
         inputs = [_as_review(review, row) for row, review in enumerate(reviews)]
         read = [self._sentences(review, split) for review in inputs]
         distinct = {tuple(form.source(view)): None for views, _ in read for view in views}
         # The longest go first, so that no long straggler is left to finish alone.
         sentences = sorted(distinct, key=len, reverse=True)
-        decoded = dict(zip(sentences, self.decoder.decode(sentences, beams), strict=True))
+        decoded = dict(zip(sentences, decoder.decode(sentences, beams), strict=True))
 
         def quads(view: View) -> list[Quad]:
             unique: dict[object, Quad] = {}
@@ -122,6 +119,17 @@ class Extractor:
         if not self.settings.targets.sees_emoji:
             readable = [sentence.without_emoji() for sentence in readable]
         return readable, "no words that the model can read" if view.words and not readable else None
+
+
+def _weights(folder: Path) -> Weights:
+    adapter = Adapter.find(folder)
+    if adapter is None:
+        return Weights.read(folder)
+    if any((base := adapter.base_folder()).glob("model*.safetensors")):
+        return Weights.read(base).adapted(adapter)
+    from quadgen.pretrained import load_model  # slow to import, but it reads any base
+
+    return Weights.of(load_model(folder))
 
 
 def _as_review(review: str | Review, row: int) -> Review:

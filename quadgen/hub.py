@@ -3,12 +3,16 @@
 import sys
 from pathlib import Path
 
+from quadgen import resources
 from quadgen.errors import QuadgenError
+
+BUILT_IN = "quadgen:builtin"
+BUILT_IN_FOLDER = resources.DATA / "builtin"
 
 
 def folder(name_or_folder: str | Path, files: list[str]) -> Path:
     """The folder itself, or the cached copy of a Hub repository with the given files downloaded."""
-    path = Path(name_or_folder).expanduser()
+    path = BUILT_IN_FOLDER if name_or_folder == BUILT_IN else Path(name_or_folder).expanduser()
     if path.is_dir():
         return path
     name = str(name_or_folder)

@@ -9,7 +9,7 @@ from pydantic import Field, PositiveInt, ValidationError
 from quadgen import hub
 from quadgen.calibration import Calibration
 from quadgen.errors import QuadgenError, invalid
-from quadgen.quads import Schema
+from quadgen.quads import Schema, label_key
 from quadgen.targets.format import TargetFormat
 from quadgen.targets.template import Declaration
 
@@ -35,6 +35,10 @@ class Settings(Declaration):
     format_version: int = FORMAT_VERSION
     targets: TargetFormat
     beams: PositiveInt = 1
+    # With several beams, the share of their probability that a quad needs. None: the best beam's quads.
+    min_share: float | None = None
+    # The categories of each domain.
+    domains: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     # By number of beams.
     calibrations: dict[int, Calibration] = Field(default_factory=dict)
     # For an adapter: which weights it was trained over.
@@ -48,6 +52,18 @@ class Settings(Declaration):
         """The one fitted for these beams, or else for the next fewer."""
         fitted = [count for count in self.calibrations if count <= beams]
         return self.calibrations[max(fitted)] if fitted else Calibration()
+
+    def narrowed(self, domain: str | None) -> TargetFormat:
+        """The format with only one domain's categories."""
+        if domain is None:
+            return self.targets
+        # "Hotels" and "hotel" are one domain.
+        by_key = {label_key(name).removesuffix("s"): labels for name, labels in self.domains.items()}
+        if (labels := by_key.get(label_key(domain).removesuffix("s"))) is None:
+            known = f"It has {', '.join(self.domains)}" if self.domains else "It was trained without domains"
+            raise QuadgenError(f"The model has no domain {domain}. {known}. Without one, any category fits.")
+        categories = {label: self.targets.categories[label] for label in labels}
+        return TargetFormat.model_validate(self.targets.model_dump() | {"categories": categories})
 
     @classmethod
     def read(cls, folder: Path) -> Self:

@@ -1,6 +1,5 @@
 """Checkpoints through transformers and PEFT, for training and for adapters."""
 
-import hashlib
 import json
 import warnings
 from pathlib import Path
@@ -10,8 +9,9 @@ import torch
 import transformers
 
 from quadgen import hub, model_folder
+from quadgen.adapter import Adapter, tokenizer_source
 from quadgen.decoding.layers import ACTIVATIONS
-from quadgen.decoding.weights import FAMILIES
+from quadgen.decoding.weights import FAMILIES, Weights
 from quadgen.errors import QuadgenError
 
 _TOKENIZER_FILES = ["*config.json", "tokenizer.json", "special_tokens_map.json", "spiece.model"]
@@ -19,6 +19,8 @@ _TOKENIZER_FILES = ["*config.json", "tokenizer.json", "special_tokens_map.json",
 
 def load_tokenizer(name_or_folder: str | Path) -> Any:
     folder = hub.folder(name_or_folder, _TOKENIZER_FILES)
+    if model_folder.is_adapter(folder):
+        folder = hub.folder(tokenizer_source(model_folder.resolve(name_or_folder)), _TOKENIZER_FILES)
     # Without these, transformers makes up a vocabulary of 104 tokens and says nothing.
     if not any((folder / name).is_file() for name in ("tokenizer.json", "spiece.model")):
         raise QuadgenError(
@@ -34,36 +36,20 @@ def load_model(name_or_folder: str | Path) -> Any:
     folder = hub.folder(name_or_folder, _TOKENIZER_FILES)
     transformers.logging.disable_progress_bar()
     transformers.logging.set_verbosity_error()
-    if model_folder.is_adapter(folder):
-        return _merged(model_folder.resolve(name_or_folder))
+    if model_folder.is_adapter(folder) and (adapter := Adapter.find(model_folder.resolve(name_or_folder))):
+        return _merged(adapter)
     _check_family(name_or_folder, folder)
     return transformers.AutoModelForSeq2SeqLM.from_pretrained(name_or_folder, dtype=torch.float32)
 
 
-def digest(model: Any) -> str:
-    """Tells one checkpoint from another by a matrix that any fine-tuning changes."""
-    weight = model.decoder.block[-1].layer[-1].DenseReluDense.wo.weight
-    return hashlib.sha256(weight.detach().cpu().numpy().tobytes()).hexdigest()[:16]
-
-
-def _merged(folder: Path) -> Any:
+def _merged(adapter: Adapter) -> Any:
     from peft import PeftModel
 
-    name = json.loads((folder / "adapter_config.json").read_text(encoding="utf-8"))["base_model_name_or_path"]
-    remedy = "Put that model back, or give its place in base_model_name_or_path of adapter_config.json."
-    if not (folder / "adapter_model.safetensors").is_file():
-        raise QuadgenError(f"{folder} has no adapter_model.safetensors. Copy the whole model folder.")
-    try:
-        base = load_model(name)
-    except QuadgenError as error:
-        raise QuadgenError(
-            f"{folder} is an adapter over {name}, which did not load: {error} {remedy}"
-        ) from error
-    is_ours = (folder / model_folder.SETTINGS_FILE).is_file()
-    if is_ours and model_folder.Settings.read(folder).base_digest != digest(base):
-        raise QuadgenError(f"{folder} is an adapter over {name}, whose weights have since changed. {remedy}")
+    with adapter.loading_base():
+        base = load_model(adapter.base)
+    adapter.check_base(Weights.of(base).digest)
     with warnings.catch_warnings(action="ignore"):  # that Flan-T5's embeddings, never tied, are not tied
-        return PeftModel.from_pretrained(base, folder).merge_and_unload().requires_grad_(True)
+        return PeftModel.from_pretrained(base, adapter.folder).merge_and_unload().requires_grad_(True)
 
 
 def _check_family(name: str | Path, folder: Path) -> None:

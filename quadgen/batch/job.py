@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO, Protocol
+from typing import Any, BinaryIO, Protocol
 
 from quadgen import model_folder
 from quadgen.batch.checked import Checked, checked
@@ -31,9 +31,7 @@ class Predictor(Protocol):
     folder: Path
     precision: Precision
 
-    def predict(
-        self, reviews: Iterable[Review], beams: int | None, split: bool, min_confidence: float
-    ) -> Iterator[Review]: ...
+    def predict(self, reviews: Iterable[Review], **options: Any) -> Iterator[Review]: ...
 
 
 @dataclass(frozen=True)
@@ -42,9 +40,20 @@ class Job:
     beams: int | None = None
     split: bool = True
     min_confidence: float = 0.0
+    domain: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.domain is not None:  # a wrong one is refused before any work
+            model_folder.Settings.read(self.predictor.folder).narrowed(self.domain)
 
     def predict(self, reviews: Iterable[Review]) -> Iterator[Review]:
-        return self.predictor.predict(reviews, self.beams, self.split, self.min_confidence)
+        return self.predictor.predict(
+            reviews,
+            beams=self.beams,
+            split=self.split,
+            min_confidence=self.min_confidence,
+            domain=self.domain,
+        )
 
     def to_stream(self, reviews: Iterable[Review], stream: BinaryIO) -> Summary:
         """Write JSON lines as the results come."""
@@ -89,6 +98,7 @@ class Job:
             "--beams": self.beams or "not given",
             "--no-split": "not given" if self.split else "given",
             "--min-confidence": self.min_confidence,
+            "--domain": self.domain or "not given",
             "--precision": self.predictor.precision,
         }
         if journal.has_results():

@@ -59,14 +59,7 @@ class Ranks:
     def is_first(self) -> bool:
         return self._state.is_main_process
 
-    def predict(
-        self,
-        reviews: Iterable[Review],
-        beams: int | None = None,
-        split: bool = True,
-        min_confidence: float = 0.0,
-    ) -> Iterator[Review]:
-        options = {"beams": beams, "split": split, "min_confidence": min_confidence}
+    def predict(self, reviews: Iterable[Review], **options: Any) -> Iterator[Review]:
         for chunks in rounds(reviews, self._state.num_processes):
             _broadcast((chunks, options))
             for share in self._work(chunks, options):

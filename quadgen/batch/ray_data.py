@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import ray.data
 
-from quadgen import model_folder
+from quadgen import hub, model_folder
 from quadgen.batch.workers import Precision, load_extractor
 from quadgen.errors import QuadgenError
 from quadgen.formats import columns
@@ -26,7 +26,7 @@ _TYPES = dict.fromkeys(("row", *columns.OFFSETS), pa.int64()) | {"confidence": p
 def predict_parquet(
     source: str | Path,
     output: str | Path,
-    model: str | Path,
+    model: str | Path = hub.BUILT_IN,
     *,
     text_column: str,
     workers: int,
@@ -35,6 +35,7 @@ def predict_parquet(
     beams: int | None = None,
     split: bool = True,
     min_confidence: float = 0.0,
+    domain: str | None = None,
 ) -> None:
     """From a Parquet file or folder to a new folder of the table that `quadgen predict` writes.
 
@@ -48,12 +49,12 @@ def predict_parquet(
     if partial.exists():
         raise QuadgenError(f"{partial} is from a run that has not finished. If that has stopped, delete it.")
     folder = model_folder.resolve(model)
-    model_folder.Settings.read(folder)  # a mistake is clearer here than from inside a worker
+    model_folder.Settings.read(folder).narrowed(domain)  # a mistake is clearer here than from inside a worker
     if Path(model).expanduser().is_dir():  # else each machine fetches it from the Hub
         model = folder.resolve()
     groups = _row_groups(source)
     text_column = columns.find_column(text_column, pq.read_schema(groups[0]["file"]).names, str(source))
-    options = {"beams": beams, "split": split, "min_confidence": min_confidence}
+    options = {"beams": beams, "split": split, "min_confidence": min_confidence, "domain": domain}
 
     quads = (
         ray.data.from_items(groups, override_num_blocks=len(groups))

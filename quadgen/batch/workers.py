@@ -10,7 +10,8 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from quadgen import model_folder
+from quadgen import hub, model_folder
+from quadgen.adapter import Adapter
 from quadgen.batch import machine
 from quadgen.batch.chunks import Chunk, rounds
 from quadgen.batch.process import ExtractorProcess
@@ -31,7 +32,7 @@ class Workers:
 
     def __init__(
         self,
-        model: str | Path,
+        model: str | Path = hub.BUILT_IN,
         count: int | None = None,
         precision: Precision = "auto",
         device: str | None = None,
@@ -40,7 +41,9 @@ class Workers:
         model_folder.Settings.read(self.folder)  # a wrong folder is refused before any work
         self.precision = precision
         self.device = device or machine.default_device()
-        self.count = (count or machine.default_workers(self.folder)) if self.device == "cpu" else 1
+        # An adapter's base is fetched here, once, and is what takes the memory.
+        weights = adapter.base_folder() if (adapter := Adapter.find(self.folder)) else self.folder
+        self.count = (count or machine.default_workers(weights)) if self.device == "cpu" else 1
 
     def __enter__(self) -> Self:
         # Nothing is sent on this pipe. Workers stop when it closes, as it does even if we are killed.
@@ -56,15 +59,8 @@ class Workers:
             process.close()
         self._workers_end.close()
 
-    def predict(
-        self,
-        reviews: Iterable[Review],
-        beams: int | None = None,
-        split: bool = True,
-        min_confidence: float = 0.0,
-    ) -> Iterator[Review]:
+    def predict(self, reviews: Iterable[Review], **options: Any) -> Iterator[Review]:
         """Yield one result for each review, in order, reading only a few chunks ahead."""
-        options: dict[str, Any] = {"beams": beams, "split": split, "min_confidence": min_confidence}
         chunks = chain.from_iterable(rounds(reviews, self.count))
         if self.device == "cpu":
             yield from self._predict_in_workers(chunks, options)

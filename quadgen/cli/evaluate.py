@@ -21,6 +21,7 @@ logger = logging.getLogger(__name__)
 @click.argument("gold")
 @click.argument("predictions", required=False)
 @click.option("--model", metavar="DIR_OR_HUB_ID", help="Predict with this model, in place of PREDICTIONS.")
+@click.option("--domain", help="Let the model use only this domain's categories.")
 @click.option("--beams", type=click.IntRange(min=1), help="Beam width.  [default: the model's own]")
 @click.option(
     "--precision",
@@ -39,6 +40,7 @@ def command(
     gold: str,
     predictions: str | None,
     model: str | None,
+    domain: str | None,
     beams: int | None,
     precision: Any,
     no_split: bool,
@@ -56,7 +58,7 @@ def command(
 
     if (predictions is None) == (model is None):
         raise click.UsageError("Give either PREDICTIONS or --model.")
-    for name in ("beams", "precision", "no_split"):
+    for name in ("domain", "beams", "precision", "no_split"):
         if model is None and context.get_parameter_source(name) is not ParameterSource.DEFAULT:
             raise click.UsageError(f"--{name.replace('_', '-')} has no effect without --model.")
 
@@ -64,7 +66,7 @@ def command(
     if model is None:
         predicted = read_labelled(predictions, split="test", text_column=text_column)
     else:
-        predicted = _predict(labelled, model, precision, beams, split=not no_split)
+        predicted = _predict(labelled, model, precision, beams=beams, split=not no_split, domain=domain)
     scores = score(labelled, predicted)
     if scores.unlabelled:
         logger.warning(f"Gold records left out because they are not labelled: {scores.unlabelled:,}.")
@@ -73,7 +75,7 @@ def command(
     click.echo(json.dumps(scores.to_dict(), indent=2) if as_json else _table(scores))
 
 
-def _predict(gold: list[Review], model: str, precision: Any, beams: int | None, split: bool) -> list[Review]:
+def _predict(gold: list[Review], model: str, precision: Any, **options: Any) -> list[Review]:
     """One record for each of `gold`. Only the labelled ones are decoded, since only they are scored."""
     from quadgen.extractor import Extractor
 
@@ -85,7 +87,7 @@ def _predict(gold: list[Review], model: str, precision: Any, beams: int | None, 
             "Use a model trained on the same elements as the gold."
         )
     unlabelled = [replace(review, quads=None) for review in gold if review.quads is not None]
-    results = iter(extractor.predict(unlabelled, beams=beams, split=split))
+    results = iter(extractor.predict(unlabelled, **options))
     return [review if review.quads is None else next(results) for review in gold]
 
 

@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from quadgen.hub import BUILT_IN
+
 logger = logging.getLogger(__name__)
 
 
@@ -19,7 +21,16 @@ logger = logging.getLogger(__name__)
     type=click.Path(dir_okay=False, path_type=Path),
     help="A .jsonl, .json, .csv, .tsv, .xlsx or .parquet file. Default: JSON lines on standard output.",
 )
-@click.option("--model", required=True, metavar="DIR_OR_HUB_ID", help="A model made by `quadgen train`.")
+@click.option(
+    "--model",
+    default=BUILT_IN,
+    metavar="DIR_OR_HUB_ID",
+    help="A model made by `quadgen train`. Default: the built-in one.",
+)
+@click.option(
+    "--domain",
+    help="Use only this domain's categories. Built in: books, clothing, hotel, laptop, restaurant.",
+)
 @click.option("--text-column", metavar="NAME", help="The column of the reviews, if that is not plain.")
 @click.option("--encoding", default="utf-8", show_default=True, help="The input's encoding, such as cp1252.")
 @click.option(
@@ -41,6 +52,7 @@ def command(
     texts: tuple[str, ...],
     output: Path | None,
     model: str,
+    domain: str | None,
     text_column: str | None,
     encoding: str,
     beams: int | None,
@@ -81,7 +93,7 @@ def command(
         if isinstance(predictor, Ranks) and not predictor.is_first:
             predictor.serve()
             return
-        job = Job(predictor, beams, not no_split, min_confidence)
+        job = Job(predictor, beams, not no_split, min_confidence, domain)
         if output is not None:
             parts = Path(source).glob("*.parquet") if source else ()
             refuse_overwrite(output, source, *parts, *model_files(predictor.folder))

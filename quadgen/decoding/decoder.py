@@ -15,8 +15,10 @@ Words = Sequence[str]
 
 
 class Decoder:
-    def __init__(self, model: T5, form: TargetFormat, speller: Speller) -> None:
-        self._model, self._form, self._speller = model, form, speller
+    def __init__(
+        self, model: T5, form: TargetFormat, speller: Speller, min_share: float | None = None
+    ) -> None:
+        self._model, self._form, self._speller, self._min_share = model, form, speller, min_share
         self._grammar = Grammar(form, speller.word, speller.end)
         # A prompted model is decoded once for each order; any other picks its own.
         self._views = [(order,) for order in form.orders] if form.prompted else [form.orders]
@@ -48,4 +50,4 @@ class Decoder:
             return reading.by_paths(hypotheses)
         if beams == 1:
             return reading.by_own_tokens(hypotheses[0], self._grammar.closers)
-        return reading.by_beam_share(hypotheses)
+        return reading.by_beam_share(hypotheses, self._min_share)

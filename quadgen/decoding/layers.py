@@ -40,8 +40,7 @@ def has_bf16(device: torch.device) -> bool:
 
 
 def has_int8(device: torch.device) -> bool:
-    """Without VNNI, a CPU's sums of bytes can overflow."""
-    return device.type == "cpu" and torch.cpu._is_vnni_supported()
+    return device.type == "cpu" and torch.cpu._is_avx2_supported()
 
 
 def fastest_precision(device: torch.device) -> Precision:
@@ -67,7 +66,11 @@ class _Int8Linear:
     """A scale for each output channel, and one for each row, so that no row depends on its neighbours."""
 
     def __init__(self, weight: Tensor, relu: bool, after_relu: bool) -> None:
-        self._scales = weight.abs().amax(dim=1).clamp_(min=_TINY) / 127
+        reach = weight.abs().amax(dim=1)
+        if not torch.cpu._is_vnni_supported():
+            # Such a CPU adds the products of two neighbours in 16 bits, so their sum must fit a byte too.
+            reach = reach.maximum((weight[:, :-1:2] + weight[:, 1::2]).abs_().amax(dim=1))
+        self._scales = reach.clamp_(min=_TINY) / 127
         values = (weight / self._scales[:, None]).round_().to(torch.int8)
         self._packed = torch.ops.onednn.qlinear_prepack(values, None)
         self._zero_points = torch.zeros(len(weight), dtype=torch.int64)

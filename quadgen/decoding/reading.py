@@ -3,6 +3,8 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Sequence
+from heapq import nlargest
+from itertools import chain
 
 from quadgen.decoding.search import Hypothesis
 from quadgen.targets.sentences import Placed
@@ -32,15 +34,23 @@ def by_own_tokens(hypothesis: Hypothesis, closers: Collection[int]) -> Scored:
     return scored
 
 
-def by_beam_share(hypotheses: Sequence[Hypothesis]) -> Scored:
-    """The best hypothesis's quads, each scored by the share of probability that contains it."""
+def by_beam_share(hypotheses: Sequence[Hypothesis], min_share: float | None = None) -> Scored:
+    """Score each quad by the share of probability that contains it.
+
+    The best hypothesis's quads are kept. With `min_share`, so is every quad above it and no other, except
+    that an opinion is not lost for doubt about its exact form: if none is left, the best's strongest stays.
+    """
     weights = [math.exp(hypothesis.log_prob - hypotheses[0].log_prob) for hypothesis in hypotheses]
     contents = [[found.placed for found in hypothesis.state.quads or ()] for hypothesis in hypotheses]
-    return {
+    shares = {
         quad: sum(weight for weight, quads in zip(weights, contents, strict=True) if quad in quads)
         / sum(weights)
-        for quad in contents[0]
+        for quad in dict.fromkeys(chain.from_iterable(contents))
     }
+    kept = contents[0]
+    if min_share is not None:
+        kept = [quad for quad in shares if shares[quad] > min_share] or nlargest(1, kept, shares.__getitem__)
+    return {quad: shares[quad] for quad in kept}
 
 
 def by_vote(views: Sequence[Scored]) -> Scored:

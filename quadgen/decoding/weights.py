@@ -1,19 +1,22 @@
 """A T5, Flan-T5 or mT5 checkpoint as plain tensors and the few numbers that give its shape."""
 
+import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
+from quadgen.adapter import WEIGHTS_FILE, Adapter
 from quadgen.errors import QuadgenError
 
 FAMILIES = ("t5", "mt5")
+# By layer, the two matrices whose product LoRA adds to its weight.
+Updates = Mapping[str, tuple[Tensor, Tensor]]
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,7 @@ class Shape:
 class Weights:
     shape: Shape
     tensors: Mapping[str, Tensor]  # named as transformers names them
+    updates: Updates = field(default_factory=dict)
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -65,18 +69,39 @@ class Weights:
             raise QuadgenError(f"{folder} is damaged ({error}). Copy the model again.") from error
 
     @classmethod
-    @torch.no_grad()
     def of(cls, model: Any) -> Self:
-        """The weights of a live transformers model, with any LoRA update added and the model left alone."""
-        tensors = dict(model.state_dict())
-        for name, module in model.named_modules():
-            if hasattr(module, "lora_A"):
-                tensors[f"{name}.weight"] = module.base_layer.weight + module.get_delta_weight("default")
-        return cls(Shape.of(model.config.to_dict()), tensors)
+        """The weights of a live transformers model, with those of any LoRA layers that quadgen gave it."""
+        tensors = {name.replace(".base_layer", ""): tensor for name, tensor in model.state_dict().items()}
+        return cls(Shape.of(model.config.to_dict()), tensors, _updates(tensors, ".default.weight", 1.0))
+
+    def adapted(self, adapter: Adapter) -> Self:
+        adapter.check_base(self.digest)
+        return replace(self, updates=read_updates(adapter))
 
     def __getitem__(self, name: str) -> Tensor:
-        return self.tensors[f"{name}.weight"]
+        weight = self.tensors[f"{name}.weight"]
+        return weight.float().addmm(*self.updates[name]) if name in self.updates else weight
+
+    @property
+    def digest(self) -> str:
+        """Tells one checkpoint from another by a matrix that any fine-tuning changes."""
+        weight = self[f"decoder.block.{self.shape.decoder_layers - 1}.layer.2.DenseReluDense.wo"]
+        return hashlib.sha256(weight.float().cpu().numpy().tobytes()).hexdigest()[:16]
 
     @property
     def output(self) -> Tensor:
         return self.tensors.get("lm_head.weight", self["shared"])
+
+
+def read_updates(adapter: Adapter) -> Updates:
+    try:
+        stored = load_file(adapter.folder / WEIGHTS_FILE)
+    except SafetensorError as error:
+        raise QuadgenError(f"{adapter.folder} is damaged ({error}). Copy the model again.") from error
+    tensors = {name.removeprefix("base_model.model."): tensor.float() for name, tensor in stored.items()}
+    return _updates(tensors, ".weight", adapter.scale)
+
+
+def _updates(tensors: Mapping[str, Tensor], suffix: str, scale: float) -> Updates:
+    layers = [name.partition(".lora_A")[0] for name in tensors if ".lora_A" in name]
+    return {n: (tensors[f"{n}.lora_B{suffix}"] * scale, tensors[f"{n}.lora_A{suffix}"]) for n in layers}

@@ -1,26 +1,29 @@
 """The model card that a run writes beside its weights."""
 
 from pathlib import Path
-from typing import Any
 
+from quadgen import hub
+from quadgen.adapter import Adapter
 from quadgen.targets.format import TargetFormat
 from quadgen.training.corpus import Corpus
 from quadgen.training.recipe import Recipe
 
 
-def model_card(recipe: Recipe, form: TargetFormat, corpus: Corpus, best: dict[str, Any], lr: float) -> str:
+def model_card(
+    recipe: Recipe, form: TargetFormat, corpus: Corpus, start: Adapter | None, epoch: int, f1: float
+) -> str:
     """It gives no path and no review, since a model folder is often shared."""
     is_local = Path(recipe.base).exists()
     base = Path(recipe.base).resolve().name if is_local else recipe.base
     scored_on = "dev reviews, which also chose the epoch" if corpus.dev_is_held_out else "training reviews"
     facts = {
         "Base model": base,
-        "Tuning": f"LoRA of rank {recipe.lora}" if recipe.lora else "full",
+        "Tuning": f"LoRA of rank {recipe.lora}{_going_on(start)}" if recipe.lora else "full",
         "Template": form.template.name,
         "Training sentences": len(corpus.sentences),
-        "Epoch kept": f"{best['epoch']} of {recipe.epochs}",
-        "Learning rate, batch size, seed": f"{lr:g}, {recipe.batch_size}, {recipe.seed}",
-        "Exact-match F1": f"{best['dev_f1']:.2f} on {len(corpus.dev)} {scored_on}",
+        "Epoch kept": f"{epoch} of {recipe.epochs}",
+        "Learning rate, batch size, seed": f"{recipe.lr:g}, {recipe.batch_size}, {recipe.seed}",
+        "Exact-match F1": f"{f1:.2f} on {len(corpus.dev)} {scored_on}",
         "Categories": ", ".join(form.categories) or "none",
         "Sentiments": ", ".join(form.sentiments) or "none",
     }
@@ -45,3 +48,9 @@ def model_card(recipe: Recipe, form: TargetFormat, corpus: Corpus, best: dict[st
             "Every training sentence held an opinion, so it will find one in most sentences that do not.",
         ]
     return "\n".join(lines) + "\n"
+
+
+def _going_on(start: Adapter | None) -> str:
+    if start and start.folder == hub.BUILT_IN_FOLDER:
+        return ", from quadgen's built-in model, which learned from MEMD-ABSA and SemEval-2016"
+    return ", from an earlier adapter" if start else ""

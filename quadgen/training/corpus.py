@@ -4,12 +4,14 @@ import hashlib
 import json
 import logging
 import random
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from quadgen import resources
 from quadgen.errors import QuadgenError
 from quadgen.formats import read_labelled, to_record
-from quadgen.quads import Review, Schema
+from quadgen.quads import Review, Schema, label_key
 from quadgen.targets.sentences import Sentence, labelled_sentences
 from quadgen.targets.spelling import MAX_SOURCE_TOKENS, Speller
 
@@ -17,11 +19,14 @@ logger = logging.getLogger(__name__)
 
 _MIN_TO_HOLD_OUT = 50
 _MAX_HELD_OUT = 1000
+# About one sentence in eight of a real review holds no opinion.
+_SENTENCES_TO_ONE_WITHOUT = 8
 
 
 @dataclass(frozen=True)
 class Corpus:
     schema: Schema
+    reviews: list[Review]
     sentences: list[Sentence]
     dev: list[Review]
     dev_is_held_out: bool  # False where there was too little data, and it is the training data itself
@@ -51,9 +56,32 @@ class Corpus:
                 f"No quad of {train} has its spans in its text. Copy spans from the text exactly."
             )
         records = json.dumps([(r.text, to_record(r)["quads"]) for r in (*reviews, *held)])
-        return cls(
-            schema, sentences, held or labelled, bool(held), hashlib.sha256(records.encode()).hexdigest()
-        )
+        digest = hashlib.sha256(records.encode()).hexdigest()
+        return cls(schema, labelled, sentences, held or labelled, bool(held), digest)
+
+    def with_no_opinion(self) -> Self:
+        """Add sentences that hold no opinion, if there are too few to learn from."""
+        wanted = len(self.sentences) // _SENTENCES_TO_ONE_WITHOUT
+        present = sum(not sentence.quads for sentence in self.sentences)
+        if 2 * present >= wanted:
+            return self
+        texts = no_opinion_sentences()
+        added = random.Random(0).sample(texts, min(wanted - present, len(texts)))
+        logger.info("Adding %d sentences with no opinion, so that the model learns to pass them.", len(added))
+        more = labelled_sentences([Review(text, []) for text in added], split=False)
+        return replace(self, sentences=self.sentences + more)
+
+    def domains(self, column: str) -> dict[str, tuple[str, ...]]:
+        """The categories that occur with each value of a column."""
+        spelled = {label_key(label): label for label in self.schema.categories}
+        found: dict[str, set[str]] = defaultdict(set)
+        for review in self.reviews:
+            for quad in review.quads or ():
+                if (domain := review.fields.get(column)) and quad.category:
+                    found[label_key(str(domain))].add(spelled[label_key(quad.category)])
+        if not found:
+            raise QuadgenError(f"No review with a category has a value under {column}. Check domain_column.")
+        return {domain: tuple(sorted(found[domain])) for domain in sorted(found)}
 
     def check(self, speller: Speller, base: str) -> None:
         unread = [sentence for sentence in self.sentences if not speller.can_read(sentence.view.words)]
@@ -69,6 +97,10 @@ class Corpus:
                     f"{sentence.origin}: over {MAX_SOURCE_TOKENS:,} tokens that cannot be split (a quad "
                     "has no span or reaches across them, or splitting is off). Make it several reviews."
                 )
+
+
+def no_opinion_sentences() -> list[str]:
+    return (resources.DATA / "no_opinion.txt").read_text(encoding="utf-8").splitlines()
 
 
 def _hold_out(labelled: list[Review]) -> list[Review]:

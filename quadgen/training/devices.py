@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 import torch
 from accelerate import Accelerator, PartialState
@@ -9,8 +10,18 @@ from accelerate.state import AcceleratorState
 from accelerate.tracking import get_available_trackers
 from accelerate.utils import parse_flag_from_env
 
-from quadgen.decoding.layers import has_bf16
+from quadgen.decoding.layers import Precision, has_bf16, has_int8
 from quadgen.errors import QuadgenError
+
+
+def training_precision(asked: Precision | Literal["auto"], *, is_lora: bool) -> Precision:
+    device = PartialState(cpu=_on_cpu()).device
+    suits_int8 = is_lora and has_int8(device)
+    if asked == "int8" and not suits_int8:
+        raise QuadgenError("Training in int8 needs LoRA and an x86 CPU. Use --precision auto.")
+    if asked != "auto":
+        return asked
+    return "bf16" if has_bf16(device) else "int8" if suits_int8 else "fp32"
 
 
 def start_accelerator(precision: str, out: Path, trackers: Sequence[str]) -> Accelerator:
@@ -19,15 +30,17 @@ def start_accelerator(precision: str, out: Path, trackers: Sequence[str]) -> Acc
         raise QuadgenError(
             f"The tracker {missing[0]} is not installed. Installed: {', '.join(available) or 'none'}."
         )
-    # Unless told that they are on a CPU, several processes would each think itself the only one.
-    on_cpu = parse_flag_from_env("ACCELERATE_USE_CPU") or not torch.cuda.is_available()
     AcceleratorState._reset_state()  # or an earlier run in this process would fix the precision
-    is_bf16 = precision == "bf16" or (precision == "auto" and has_bf16(PartialState(cpu=on_cpu).device))
     accelerator = Accelerator(
-        cpu=on_cpu,
-        mixed_precision="bf16" if is_bf16 else "no",
+        cpu=_on_cpu(),
+        mixed_precision="bf16" if precision == "bf16" else "no",
         log_with=list(trackers) or None,
         project_dir=str(out),
     )
     accelerator.gradient_accumulation_steps = 1  # the loop accumulates, whatever the launcher was told
     return accelerator
+
+
+def _on_cpu() -> bool:
+    """Unless told that they are on a CPU, several processes would each think itself the only one."""
+    return parse_flag_from_env("ACCELERATE_USE_CPU") or not torch.cuda.is_available()

@@ -27,19 +27,22 @@ class Recipe(Declaration):
     batch_size: PositiveInt = 16
     accumulate: PositiveInt = 1
     seed: NonNegativeInt = 0
-    lora: PositiveInt | None = None
+    lora: NonNegativeInt | None = None  # None: as the base is, an adapter or not
     contrastive: bool = False
     orders: PositiveInt | tuple[str, ...] = ()
     order_choice: Literal["dataset", "sentence", "prompt"] = "dataset"
     negatives: Negatives = Negatives()
     beams: PositiveInt | None = None
+    keep_by_share: bool = False
+    teach_no_opinion: bool = False
+    domain_column: str | None = None
     lowercase: bool | None = None
     split: bool = True
     dropout: Annotated[float, Field(ge=0, lt=1)] | None = None
     weight_decay: NonNegativeFloat = 0.0
     train_embeddings: bool = False
     gradient_checkpointing: bool = False
-    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    precision: Literal["auto", "fp32", "bf16", "int8"] = "auto"
 
     @classmethod
     def load(cls, name_or_file: str | Path | None = None, **overrides: Any) -> Self:

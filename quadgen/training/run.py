@@ -5,37 +5,38 @@ import random
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from accelerate import Accelerator
 
-from quadgen import pretrained
+from quadgen import hub, model_folder, pretrained
+from quadgen.adapter import Adapter
 from quadgen.allocator import tune_allocator
-from quadgen.calibration import Calibration
-from quadgen.decoding.layers import Precision
+from quadgen.decoding.decoder import Decoder
+from quadgen.decoding.layers import Precision, fastest_precision
 from quadgen.decoding.t5 import T5
 from quadgen.decoding.weights import Weights
 from quadgen.errors import QuadgenError
 from quadgen.extractor import Extractor
 from quadgen.model_folder import Settings
-from quadgen.scoring import quad_key, score
 from quadgen.targets.format import TargetFormat, has_emoji, is_lowercase
 from quadgen.targets.spelling import Speller
 from quadgen.targets.template import Template
 from quadgen.training import negatives, orders
 from quadgen.training.card import model_card
 from quadgen.training.corpus import Corpus
-from quadgen.training.devices import start_accelerator
+from quadgen.training.devices import start_accelerator, training_precision
 from quadgen.training.examples import Example, examples_of
 from quadgen.training.loop import Phase, fit
 from quadgen.training.recipe import Recipe
 from quadgen.training.task import Generation
+from quadgen.training.tuning import Dev
 from quadgen.training.workspace import Workspace
 
 logger = logging.getLogger(__name__)
 
-_CALIBRATED_BEAMS = (1, 2, 4)
 _PATH_BEAMS = 6
 
 
@@ -56,15 +57,21 @@ def train(
         logger.info("%s is finished already, and stays as it is.", out)
         return
     workspace.check(resume=resume, overwrite=overwrite)
+    recipe, start = _starting_point(recipe)
     if recipe.lora and Path(recipe.base).resolve() == workspace.out.resolve():
         raise QuadgenError(
             "An adapter needs its base model, and would replace it. Give --out another folder."
         )
     tune_allocator()
-    accelerator = start_accelerator(recipe.precision, workspace.out, trackers)
+    precision = training_precision(recipe.precision, is_lora=bool(recipe.lora))
+    accelerator = start_accelerator(precision, workspace.out, trackers)
     if not accelerator.is_main_process:
         logging.getLogger("quadgen").setLevel(logging.ERROR)
-    run = _Run(recipe, Corpus.read(data, dev, split=recipe.split, **reading), workspace, accelerator)
+    # Dev is decoded as the finished model will be.
+    decoding = fastest_precision(accelerator.device) if recipe.precision == "auto" else precision
+    corpus = Corpus.read(data, dev, split=recipe.split, **reading)
+    recipe = recipe.model_copy(update={"precision": precision})
+    run = _Run(recipe, start, corpus, workspace, accelerator, decoding)
     with ExitStack() as stack:
         accelerator.wait_for_everyone()
         if accelerator.is_main_process:
@@ -74,11 +81,33 @@ def train(
     accelerator.end_training()
 
 
+def _starting_point(recipe: Recipe) -> tuple[Recipe, Adapter | None]:
+    """An adapter of ours is trained further over its own base, so that the result does not need it."""
+    folder = hub.folder(recipe.base, [model_folder.SETTINGS_FILE, "adapter_*"])
+    start = Adapter.find(folder) if (folder / model_folder.SETTINGS_FILE).is_file() else None
+    if start is None or recipe.lora == 0:
+        return recipe, None
+    if recipe.lora and recipe.lora < start.rank:
+        raise QuadgenError(
+            f"{recipe.base} is an adapter of rank {start.rank}, which --lora {recipe.lora} cannot hold. "
+            f"Give {start.rank} or more, or start afresh with --base {start.base}."
+        )
+    return recipe.model_copy(update={"base": start.base, "lora": recipe.lora or start.rank}), start
+
+
 class _Run:
     def __init__(
-        self, recipe: Recipe, corpus: Corpus, workspace: Workspace, accelerator: Accelerator
+        self,
+        recipe: Recipe,
+        start: Adapter | None,
+        corpus: Corpus,
+        workspace: Workspace,
+        accelerator: Accelerator,
+        decoding: Precision,
     ) -> None:
-        self.recipe, self.corpus, self.workspace, self.accelerator = recipe, corpus, workspace, accelerator
+        self.recipe, self.start, self.workspace, self.accelerator = recipe, start, workspace, accelerator
+        self.corpus = corpus.with_no_opinion() if recipe.teach_no_opinion else corpus
+        self.decoding = decoding
         template = Template.load(recipe.template)
         # An adapter names its base, which must be found from any working directory.
         self.base = str(Path(recipe.base).resolve()) if Path(recipe.base).is_dir() else recipe.base
@@ -102,7 +131,10 @@ class _Run:
                 f"not {recipe.orders}. Ask for fewer, or use --template marker."
             )
         self.beams = recipe.beams or (_PATH_BEAMS if template.verdict else 1)
-        self.precision: Precision = "bf16" if accelerator.mixed_precision == "bf16" else "fp32"
+        self.domains = corpus.domains(recipe.domain_column) if recipe.domain_column else {}
+        elements = self.form.schema.elements
+        gold = [replace(r, quads=[replace(q, elements=elements) for q in r.quads or ()]) for r in corpus.dev]
+        self.dev = Dev(gold, recipe.split)
         # How a batch is computed may change on resuming, for instance after running out of memory.
         settings = recipe.model_dump(exclude={"accumulate", "gradient_checkpointing", "precision"})
         self.identity = settings | {
@@ -115,7 +147,9 @@ class _Run:
         recipe = self.recipe
         self.accelerator.init_trackers("quadgen", {name: str(value) for name, value in recipe})
         model = pretrained.load_model(self.base).to(self.accelerator.device)
-        base_digest = pretrained.digest(model) if recipe.lora else None
+        base_digest = Weights.of(model).digest
+        if self.start:
+            self.start.check_base(base_digest)
         lr = recipe.learning_rate(model.config.d_model)
         phase = Phase("training", recipe.epochs, lr, recipe.seed, recipe.accumulate, recipe.weight_decay)
         examples = self._examples(model)
@@ -125,26 +159,30 @@ class _Run:
         where = f"{processes} processes" if processes > 1 else f"the {self.accelerator.device.type} device"
         size = len(self.corpus.sentences)
         logger.info(
-            "Training with %d sentences on %s, in %s, at a rate of %g.", size, where, self.precision, lr
+            "Training with %d sentences on %s, in %s, at a rate of %g.", size, where, recipe.precision, lr
         )
-        task = Generation(model, examples, recipe, self._dev_f1)
+        task = Generation(model, examples, recipe, self._dev_f1, self.start)
         best = fit(task, phase, self.accelerator, self.workspace.checkpoint(phase.name)).best
         if not self.accelerator.is_main_process:
             return
-        calibrations = self._calibrations(self._extractor(model))
+        settings, f1 = self.dev.tune(
+            partial(Extractor, self._t5(model), self.speller),
+            Settings(
+                targets=self.form,
+                beams=self.beams,
+                domains=self.domains,
+                base_digest=base_digest if recipe.lora else None,
+            ),
+            by_share=recipe.keep_by_share,
+        )
+        used = recipe.model_copy(update={"lr": lr})
+        card = model_card(used, self.form, self.corpus, self.start, best["epoch"], f1)
         with self.workspace.publishing() as folder:
             task.save(folder)
             self.tokenizer.save_pretrained(folder)
-            (folder / "README.md").write_text(
-                model_card(recipe, self.form, self.corpus, best, lr), encoding="utf-8"
-            )
-            settings = Settings(
-                targets=self.form, beams=self.beams, calibrations=calibrations, base_digest=base_digest
-            )
+            (folder / "README.md").write_text(card, encoding="utf-8")
             settings.write(folder)
-        logger.info(
-            "Saved epoch %d, with dev F1 %.2f, in %s.", best["epoch"], best["dev_f1"], self.workspace.out
-        )
+        logger.info("Saved epoch %d, with dev F1 %.2f, in %s.", best["epoch"], f1, self.workspace.out)
 
     def _examples(self, model: Any) -> list[Example]:
         """Write the targets. A recipe that asks for a number of orders narrows the format to the best."""
@@ -152,7 +190,7 @@ class _Run:
         chosen = [list(self.form.orders)] * len(sentences)
         if isinstance(count, int) and count < len(self.form.orders):
             entropy = orders.entropies(
-                model, sentences, self.form, self.speller, exact=self.precision == "fp32"
+                model, sentences, self.form, self.speller, exact=self.recipe.precision != "bf16"
             )
             overall = orders.ranked(self.form.orders, entropy.sum(dim=0))
             if self.recipe.order_choice == "sentence":
@@ -175,35 +213,20 @@ class _Run:
         if wanted.mining_epochs:
             model = pretrained.load_model(self.base)
             first = replace(phase, name="mining", epochs=min(wanted.mining_epochs, phase.epochs))
-            task = Generation(model, examples, self.recipe)
+            task = Generation(model, examples, self.recipe, start=self.start)
             fit(task, first, self.accelerator, self.workspace.checkpoint(first.name))
             sentences = [example.sentence for example in examples]
-            mined = negatives.mined(self._extractor(model).decoder, sentences, self.form, self.beams)
+            decoder = Decoder(self._t5(model), self.form, self.speller)
+            mined = negatives.mined(decoder, sentences, self.form, self.beams)
             wrong = [some + more for some, more in zip(wrong, mined, strict=True)]
             self.accelerator.free_memory()
         pairs = zip(examples, wrong, strict=True)
         return [negatives.with_negatives(*pair, self.form, self.speller) for pair in pairs]
 
-    def _extractor(self, model: Any) -> Extractor:
-        t5 = T5(Weights.of(model), self.precision, self.accelerator.device)
-        return Extractor(t5, self.speller, Settings(targets=self.form, beams=self.beams))
+    def _t5(self, model: Any) -> T5:
+        return T5(Weights.of(model), self.decoding, self.accelerator.device)
 
     def _dev_f1(self, model: Any) -> float:
-        dev = self.corpus.dev
-        elements = self.form.schema.elements
-        gold = [replace(r, quads=[replace(quad, elements=elements) for quad in r.quads or ()]) for r in dev]
-        return score(gold, self._extractor(model).predict(dev, split=self.recipe.split)).f1
-
-    def _calibrations(self, extractor: Extractor) -> dict[int, Calibration]:
-        dev, elements = self.corpus.dev, self.form.schema.elements
-        fitted = {}
-        for beams in sorted({*_CALIBRATED_BEAMS, self.beams}):
-            raw, right = [], []
-            for gold, found in zip(
-                dev, extractor.predict(dev, beams=beams, split=self.recipe.split), strict=True
-            ):
-                keys = {quad_key(quad, elements) for quad in gold.quads or ()}
-                raw += [quad.confidence or 0.0 for quad in found.quads or ()]
-                right += [quad_key(quad, elements) in keys for quad in found.quads or ()]
-            fitted[beams] = Calibration.fit(raw, right)
-        return fitted
+        """Greedy decoding ranks epochs as well as beams do, except that each path needs a beam."""
+        extractor = Extractor(self._t5(model), self.speller, Settings(targets=self.form))
+        return self.dev.f1(self.dev.predict(extractor, self.beams if self.form.template.verdict else 1))

@@ -5,8 +5,10 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
+from quadgen.adapter import Adapter
+from quadgen.training import lora
 from quadgen.training.contrastive import Contrastive
 from quadgen.training.examples import Example, shuffled_batches
 from quadgen.training.forward import PackedT5, filled
@@ -14,8 +16,6 @@ from quadgen.training.loop import Share, Task
 from quadgen.training.recipe import Recipe
 
 _IGNORED = -100  # by cross_entropy
-# Every linear layer of the two stacks: PEFT by itself would adapt only q and v.
-_LORA_LAYERS = r".*\.(q|k|v|o|wi|wi_0|wi_1|wo)"
 
 
 class Generation(Task[Example]):
@@ -25,12 +25,15 @@ class Generation(Task[Example]):
         examples: Sequence[Example],
         recipe: Recipe,
         score_dev: Callable[[Any], float] | None = None,
+        start: Adapter | None = None,
     ) -> None:
         super().__init__()
         self._examples, self._recipe, self._score_dev = examples, recipe, score_dev
         torch.manual_seed(recipe.seed)
         # Kept out of the module tree, where it would list every weight twice.
-        self._save = _adapt(model, recipe.lora) if recipe.lora else model.save_pretrained
+        self._save = lora.adapt(model, recipe.lora, start) if recipe.lora else model.save_pretrained
+        if recipe.precision == "int8":
+            lora.freeze_in_int8(model)
         if not recipe.lora:
             # Most rows would get no gradient from the inputs, yet the optimiser would go through them all.
             for table in (model.get_input_embeddings(), model.lm_head):
@@ -73,12 +76,3 @@ class Generation(Task[Example]):
 
     def save(self, folder: Any) -> None:
         self._save(folder)
-
-
-def _adapt(model: nn.Module, rank: int) -> Callable[..., None]:
-    """Put LoRA layers into the model, and return what saves them."""
-    from peft import LoraConfig, get_peft_model
-
-    config = LoraConfig(r=rank, lora_alpha=rank, target_modules=_LORA_LAYERS, task_type="SEQ_2_SEQ_LM")
-    adapted = get_peft_model(model, config)
-    return lambda folder: adapted.save_pretrained(folder, save_embedding_layers=False)

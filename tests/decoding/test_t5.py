@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from quadgen.decoding.layers import has_int8
+from quadgen.decoding.layers import has_int8, linear
 from quadgen.decoding.ragged import Pairs
 from quadgen.decoding.t5 import T5, Row
 from quadgen.decoding.weights import Weights
@@ -63,13 +63,22 @@ def test_the_step_matches_transformers(tmp_path, family, device):
 @pytest.mark.parametrize("precision", ["bf16", "int8"])
 def test_low_precision_is_close_and_ignores_the_rest_of_the_batch(precision, device):
     if precision == "int8" and not has_int8(torch.device(device)):
-        pytest.skip("int8 is for CPUs with VNNI")
+        pytest.skip("int8 is for x86 CPUs")
     weights = Weights.of(tiny.model())
     exact, quick = (T5(weights, name, torch.device(device)) for name in ("fp32", precision))
     together = stepped(quick, SOURCES, TARGETS)
     assert 0 < (together - stepped(exact, SOURCES, TARGETS)).abs().max() < 0.15
     alone = stepped(quick, SOURCES[:1], TARGETS[:1])
     torch.testing.assert_close(alone[0], together[0], atol=1e-5 if precision == "int8" else 0.02, rtol=0)
+
+
+@pytest.mark.skipif(not has_int8(torch.device("cpu")), reason="int8 is for x86 CPUs")
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_largest_bytes_do_not_overflow(sign):
+    product = linear(torch.full((16, 64), float(sign)), "int8")
+    torch.testing.assert_close(
+        torch.mul(*product(torch.ones(3, 64))), torch.full((3, 16), 64.0 * sign), rtol=0.01, atol=0
+    )
 
 
 def test_both_ways_to_score_pairs_agree():

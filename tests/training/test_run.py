@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -9,8 +10,11 @@ from click.testing import CliRunner
 from safetensors.torch import load_file
 
 from quadgen import Extractor, QuadgenError, pretrained, resources
+from quadgen.adapter import Adapter
 from quadgen.cli import main
+from quadgen.decoding.layers import has_int8
 from quadgen.decoding.weights import Weights
+from quadgen.formats import read_labelled
 from quadgen.training import checkpoint, loop
 from quadgen.training.recipe import Recipe
 from tests import tiny
@@ -68,7 +72,7 @@ def metrics(folder):
     return [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
 
 
-@pytest.mark.parametrize("recipe", resources.names(resources.RECIPES))
+@pytest.mark.parametrize("recipe", sorted({*resources.names(resources.RECIPES)} - {"builtin"}))
 def test_every_recipe_trains_and_decodes(flags, tmp_path, recipe):
     run(flags("model", recipe))
     extractor = Extractor.from_pretrained(tmp_path / "model")
@@ -84,12 +88,15 @@ def test_the_saved_model_is_the_trained_one(flags, tmp_path, monkeypatch, family
     base, seen, of = tiny.save_base(tmp_path / family, family), [], Weights.of
     monkeypatch.setattr(Weights, "of", lambda model: seen.append(of(model)) or seen[-1])
     run(flags("model", "--base", base, *more))
+    monkeypatch.undo()
     trained, loaded, untrained = seen[-1], of(pretrained.load_model(tmp_path / "model")), Weights.read(base)
     assert (tmp_path / "model" / "adapter_model.safetensors").exists() == bool(more)
     assert loaded.shape == trained.shape == untrained.shape
     torch.testing.assert_close(loaded.output, untrained.output)
+    read = untrained.adapted(Adapter.find(tmp_path / "model")) if more else Weights.read(tmp_path / "model")
     for name in ("encoder.block.0.layer.0.SelfAttention.k", "decoder.block.1.layer.2.DenseReluDense.wo"):
         torch.testing.assert_close(loaded[name], trained[name])
+        torch.testing.assert_close(read[name], trained[name])
         assert not torch.equal(loaded[name], untrained[name])
 
 
@@ -99,6 +106,76 @@ def test_an_adapter_refuses_a_base_that_has_changed(flags, tmp_path):
     tiny.save_base(tmp_path / "base", seed=1)
     with pytest.raises(QuadgenError, match="have since changed"):
         Extractor.from_pretrained(tmp_path / "model")
+
+
+def test_an_adapter_is_trained_further_and_then_not_needed(flags, tmp_path, tiny_base):
+    run(flags("first", "--lora", 2))
+    first, layer = (
+        Weights.of(pretrained.load_model(tmp_path / "first")),
+        "encoder.block.0.layer.0.SelfAttention.k",
+    )
+    assert "rank 2" in refusal(flags("narrow", "--base", tmp_path / "first", "--lora", 1))
+    for name, more in {"same": [], "wider": ["--lora", 3], "full": ["--lora", 0]}.items():
+        run(flags(name, "--base", tmp_path / "first", "--lr", 1e-9, *more))
+    shutil.rmtree(tmp_path / "first")
+    for name, rank in {"same": 2, "wider": 3, "full": None}.items():
+        assert getattr(Adapter.find(tmp_path / name), "rank", None) == rank
+        torch.testing.assert_close(Weights.of(pretrained.load_model(tmp_path / name))[layer], first[layer])
+    assert not torch.allclose(first[layer], Weights.read(tiny_base)[layer])
+
+
+def test_an_adapter_works_over_a_base_without_safetensors_and_with_its_tokenizer(flags, tmp_path):
+    base = tiny.save_base(tmp_path / "base")
+    run(flags("model", "--base", base, "--lora", 2))
+    before = Extractor.from_pretrained(tmp_path / "model", precision="fp32").predict(["Cold soup."])
+    torch.save(weights(base), base / "pytorch_model.bin")
+    for path in (base / "model.safetensors", tmp_path / "model" / "tokenizer.json"):
+        path.unlink()
+    assert Extractor.from_pretrained(tmp_path / "model", precision="fp32").predict(["Cold soup."]) == before
+
+
+@pytest.mark.skipif(not has_int8(torch.device("cpu")), reason="int8 is for x86 CPUs")
+def test_int8_training_follows_fp32(flags, tmp_path):
+    assert "needs LoRA" in refusal(flags("full", "--precision", "int8"))
+    updates = []
+    for precision in ("fp32", "int8"):
+        run(flags(precision, "--lora", 4, "--precision", precision))
+        updates.append(
+            torch.cat([w.flatten() for n, w in weights(tmp_path / precision).items() if "lora_B" in n])
+        )
+    assert 0.9 < torch.cosine_similarity(*updates, dim=0) < 0.99999
+
+
+def test_a_domain_narrows_the_categories(flags, tmp_path):
+    assert "domain_column" in refusal(flags("model", "builtin"))
+    records = [
+        {"text": "So good.", "fields": {"domain": domain}, "quads": [{"category": label, "sentiment": "up"}]}
+        for domain, label in [("Hotel", "room"), ("hotel", "Staff"), ("books", "plot")]
+    ]
+    for name in ("train", "dev"):
+        (tmp_path / f"{name}.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
+    run(flags("model", "builtin"))
+    extractor = Extractor.from_pretrained(tmp_path / "model")
+    assert extractor.settings.domains == {"books": ("plot",), "hotel": ("Staff", "room")}
+    texts = [review.text for review in read_labelled(tiny.DEV)]
+    for domain, allowed in {"Book": {"plot"}, "hotels": {"Staff", "room"}}.items():
+        found = {quad.category for r in extractor.predict(texts, domain=domain) for quad in r.quads}
+        assert found and found <= allowed
+    assert "It has books, hotel" in refusal(
+        ["predict", "--text", "Good.", "--model", str(tmp_path / "model"), "--domain", "cars"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("recipe", "without", "added"), [("default", 0, 4), ("default", 3, 0), ("dlo", 0, 0)]
+)
+def test_the_default_recipe_teaches_what_no_opinion_is(flags, tmp_path, recipe, without, added):
+    quads = [{"aspect": "soup", "sentiment": "positive"}]
+    records = [{"text": f"Good soup {n}.", "quads": quads * (n >= without)} for n in range(32)]
+    for name, some in (("train", records), ("dev", records[-1:])):
+        (tmp_path / f"{name}.jsonl").write_text("".join(json.dumps(record) + "\n" for record in some))
+    run(flags("model", recipe, "--epochs", 1, "--orders", "AS"))
+    assert metrics(tmp_path / "model")[0]["examples"] == 32 + added
 
 
 @pytest.mark.parametrize(("recipe", "saves"), [("paraphrase", 5), ("seq2path", 7), ("seq2path", 9)])
@@ -127,7 +204,7 @@ def test_a_resumed_run_gives_the_unbroken_runs_weights(flags, tmp_path, monkeypa
 
 
 def test_two_real_ranks_train_to_the_same_weights_as_one(flags, tmp_path):
-    more = "--contrastive", "--accumulate", 2
+    more = "paraphrase", "--contrastive", "--accumulate", 2
     run(flags("one", *more))
     launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--standalone"]
     launch += ["--local-addr=127.0.0.1", "-m", "quadgen"]
@@ -176,7 +253,7 @@ def test_a_base_without_its_tokenizer_is_refused(flags, tmp_path):
 
 def test_a_model_of_lower_cased_text_reads_cased_text(flags, tmp_path):
     (tmp_path / "train.jsonl").write_text((tmp_path / "train.jsonl").read_text().lower())
-    run(flags("model"))
+    run(flags("model", "paraphrase"))
     lower, upper = Extractor.from_pretrained(tmp_path / "model").predict(
         ["the soup was cold", "THE SOUP WAS COLD"]
     )

@@ -1,0 +1,101 @@
+"""Write the built-in model's training and dev data.
+
+python -m recipes.builtin.corpus SEMEVAL16_FOLDER OUT_FOLDER
+"""
+
+import random
+import tomllib
+import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+from xml.etree import ElementTree
+
+import click
+
+from quadgen.formats import read_labelled, write_reviews
+from quadgen.quads import Review, label_key
+from quadgen.training.corpus import no_opinion_sentences
+
+NAMES = tomllib.loads(Path(__file__).with_name("categories.toml").read_text(encoding="utf-8"))
+SCORED_ON = ["asqp/rest15", "asqp/rest16", "acos/restaurant", "acos/laptop", *(f"memd/{d}" for d in NAMES)]
+_DEV_FROM_A_DOMAIN = 70
+# Twice over, sentences with no opinion are about as common as in real reviews.
+_NO_OPINION_COPIES = 2
+
+
+def letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.lower()))
+
+
+def tidy_name(domain: str, category: str | None) -> str:
+    return next(
+        name for pattern, name in NAMES[domain].items() if fnmatchcase(label_key(category or ""), pattern)
+    )
+
+
+def memd(domain: str, split: str) -> list[Review]:
+    return [
+        replace(
+            review,
+            quads=[replace(quad, category=tidy_name(domain, quad.category)) for quad in review.quads or ()],
+            fields={"domain": domain},
+        )
+        for review in read_labelled(f"memd/{domain}/{split}")
+    ]
+
+
+def semeval(folder: Path) -> Iterator[tuple[str, bool]]:
+    """Each sentence as it was typed, and whether it holds an opinion."""
+    for name in ("restaurants_train.xml", "laptops_train.xml"):
+        for sentence in ElementTree.parse(folder / name).iter("sentence"):
+            if not sentence.get("OutOfScope"):
+                yield sentence.findtext("text", ""), sentence.find("Opinions/Opinion") is not None
+
+
+def semeval_no_opinion(folder: Path, split: str) -> list[Review]:
+    """A sentence's letters decide its split, so that no two spellings of it can be parted."""
+    splits = ["test"] * 5 + ["dev"] * 2 + ["train"] * 13
+    texts = {letters(text): text for text, has_opinion in semeval(folder) if not has_opinion}
+    return [Review(text, []) for key, text in texts.items() if splits[zlib.crc32(key.encode()) % 20] == split]
+
+
+def without(reviews: Iterable[Review], others: Iterable[Review]) -> list[Review]:
+    excluded = {letters(review.text) for review in others}
+    return [review for review in reviews if letters(review.text) not in excluded]
+
+
+def training_data(semeval_folder: Path) -> list[Review]:
+    held_out = [
+        review
+        for split in ("dev", "test")
+        for some in (
+            *(read_labelled(f"{name}/{split}") for name in SCORED_ON),
+            semeval_no_opinion(semeval_folder, split),
+        )
+        for review in some
+    ]
+    no_opinion = semeval_no_opinion(semeval_folder, "train") + [Review(t, []) for t in no_opinion_sentences()]
+    with_opinion = [review for domain in NAMES for review in memd(domain, "train")]
+    return without(with_opinion + no_opinion * _NO_OPINION_COPIES, held_out)
+
+
+def dev_data(semeval_folder: Path) -> list[Review]:
+    tests = [review for name in SCORED_ON for review in read_labelled(f"{name}/test")]
+    samples = (random.Random(0).sample(without(memd(d, "dev"), tests), _DEV_FROM_A_DOMAIN) for d in NAMES)
+    return [review for sample in samples for review in sample] + semeval_no_opinion(semeval_folder, "dev")
+
+
+@click.command(help=__doc__)
+@click.argument("semeval_folder", type=Path)
+@click.argument("out", type=Path)
+def main(semeval_folder: Path, out: Path) -> None:
+    out.mkdir(parents=True, exist_ok=True)
+    for name, reviews in (("train", training_data(semeval_folder)), ("dev", dev_data(semeval_folder))):
+        write_reviews(reviews, out / f"{name}.jsonl")
+        click.echo(f"{name}: {len(reviews)} sentences, {sum(not r.quads for r in reviews)} with no opinion")
+
+
+if __name__ == "__main__":
+    main()
