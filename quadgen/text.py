@@ -98,16 +98,19 @@ class View:
     def locate(self, span: Span) -> list[Run]:
         """Where a labelled span stands as whole words: at its offsets, or else wherever its words do."""
         wanted = View.of(span.text)
-        size = len(wanted.words)
-        if not size:
+        if not wanted.words:
             return []
+        # Alone, the `'s` of "'s place" is a quote and a letter. After a word it is half a contraction.
+        readings = wanted.words, View.of(f"a {span.text}").words[1:]
         if span.start is not None:
             first = bisect_left(self.starts, span.start + wanted.starts[0])
-            if self.words[first : first + size] == wanted.words:
-                return [(first, first + size)]
-        return _occurrences(wanted.words, self.words) or _occurrences(
-            [word.lower() for word in wanted.words], [word.lower() for word in self.words]
-        )
+            for words in readings:
+                if self.words[first : first + len(words)] == words:
+                    return [(first, first + len(words))]
+        for words in readings:
+            if found := _occurrences(words, self.words) or _occurrences(_lower(words), _lower(self.words)):
+                return found
+        return []
 
     def sentences(self) -> list[Run]:
         """Runs that cover every word once: sentences, and windows of those that are too long."""
@@ -191,6 +194,10 @@ def closest(aspects: Sequence[Run], opinions: Sequence[Run]) -> tuple[Run | None
         return gap < 0, abs(gap)  # an overlap is the last resort
 
     return min(((aspect, opinion) for aspect in aspects for opinion in opinions), key=distance)
+
+
+def _lower(words: list[str]) -> list[str]:
+    return [word.lower() for word in words]
 
 
 def _occurrences(wanted: list[str], words: list[str]) -> list[Run]:

@@ -114,3 +114,15 @@ def test_a_broken_folder_names_the_cause(random_model, tmp_path, name, content, 
 def test_what_is_not_a_list_of_reviews_is_refused(extractor, reviews):
     with pytest.raises(QuadgenError):
         extractor.predict(reviews)
+
+
+def test_a_domain_narrows_the_categories(tiny_model):
+    extractor = Extractor.from_pretrained(tiny_model)
+    texts, labels = [review.text for review in read_labelled(tiny.TRAIN)[:30]], extractor.schema.categories
+    extractor.settings = extractor.settings.model_copy(update={"domains": {"hotel": labels[:2]}})
+
+    def categories(domain):
+        return {quad.category for review in extractor.predict(texts, domain=domain) for quad in review.quads}
+
+    assert set() < categories("Hotels") <= set(labels[:2])
+    assert len(categories(None)) > 2

@@ -93,3 +93,8 @@ def test_locating():
 def test_repeated_words_take_the_nearest_occurrence():
     assert closest([(0, 1), (8, 9)], [(6, 7)]) == ((8, 9), (6, 7))
     assert closest([(0, 1), (8, 9)], []) == ((0, 1), None)
+
+
+@pytest.mark.parametrize("span", [Span("'s place"), Span("'s place", 4, 12)])
+def test_a_labelled_span_may_begin_with_half_a_contraction(span):
+    assert View.of("Her 's place was tidy").locate(span) == [(1, 3)]

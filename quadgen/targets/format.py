@@ -61,7 +61,7 @@ class TargetFormat(Declaration):
         )
 
     @cached_property
-    def schema(self) -> Schema:
+    def schema(self) -> Schema:  # type: ignore[override]
         elements = tuple(element for element in ELEMENTS if initial(element) in self.orders[0])
         return Schema(elements, tuple(self.categories), tuple(self.sentiments))
 

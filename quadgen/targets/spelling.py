@@ -22,8 +22,10 @@ class Speller:
         self._tokenizer = Tokenizer.from_str(tokenizer.to_str())
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
-        self.end: int = tokenizer.token_to_id("</s>")
-        self.unknown: int = tokenizer.token_to_id("<unk>")
+        end, unknown = tokenizer.token_to_id("</s>"), tokenizer.token_to_id("<unk>")
+        if end is None or unknown is None:
+            raise QuadgenError("The tokenizer lacks </s> or <unk>, so it is not a T5's.")
+        self.end, self.unknown = end, unknown
         self._word_start = tokenizer.token_to_id(_WORD_START)
         self.word = lru_cache(maxsize=100_000)(self._spell)
 

@@ -83,7 +83,7 @@ def train(
 
 def _starting_point(recipe: Recipe) -> tuple[Recipe, Adapter | None]:
     """An adapter of ours is trained further over its own base, so that the result does not need it."""
-    folder = hub.folder(recipe.base, [model_folder.SETTINGS_FILE, "adapter_*"])
+    folder = hub.folder(recipe.base, [model_folder.SETTINGS_FILE, "config.json", "adapter_*"])
     start = Adapter.find(folder) if (folder / model_folder.SETTINGS_FILE).is_file() else None
     if start is None or recipe.lora == 0:
         return recipe, None

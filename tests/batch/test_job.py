@@ -32,7 +32,7 @@ class Predictor:
     stop_at: int | None = None
     seen: list = field(default_factory=list)
 
-    def predict(self, reviews, *options):
+    def predict(self, reviews, **options):
         for review in reviews:
             if review.row == self.stop_at:
                 raise KeyboardInterrupt
@@ -124,7 +124,7 @@ def test_a_hole_left_by_a_power_cut_is_done_again(job, output):
 @pytest.mark.parametrize("full_after", [20, 60], ids=["while predicting", "while writing"])
 def test_a_full_disk_loses_nothing(job, output, suffix, full_after):
     class Filling(Predictor):
-        def predict(self, reviews, *options):
+        def predict(self, reviews, **options):
             for result in super().predict(list(reviews)):
                 yield result
                 if result.row + 1 == full_after:
@@ -202,7 +202,7 @@ def test_another_file_with_the_journals_name_is_kept(job, output, resume):
 
 def test_two_runs_on_one_output_do_not_mix(job, output):
     class Intruded(Predictor):
-        def predict(self, reviews, *options):
+        def predict(self, reviews, **options):
             for result in super().predict(reviews):
                 if result.row in (0, 10):
                     with pytest.raises(QuadgenError, match="Another run"):

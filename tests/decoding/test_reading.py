@@ -39,6 +39,18 @@ def test_beam_share():
     assert reading.by_beam_share(beams) == pytest.approx({A: 7 / 8, B: 4 / 8})
 
 
+@pytest.mark.parametrize(("min_share", "kept"), [(0.5, [A, C]), (0.7, [A]), (0.95, [A])])
+def test_quads_are_kept_by_their_share_and_the_strongest_always(min_share, kept):
+    contents = [(0.4, [B, A]), (0.3, [A, C]), (0.2, [A, C]), (0.1, [C])]
+    beams = [hypothesis(probability, map(found, quads)) for probability, quads in contents]
+    assert list(reading.by_beam_share(beams, min_share)) == kept
+
+
+def test_no_opinion_stands_unless_a_quad_has_the_share():
+    beams = [hypothesis(0.4, []), hypothesis(0.3, map(found, [A])), hypothesis(0.3, map(found, [A, B]))]
+    assert [list(reading.by_beam_share(beams, share)) for share in (0.5, 0.7)] == [[A], []]
+
+
 def test_votes():
     assert reading.by_vote([{A: 1.0, B: 0.9}, {A: 0.6}, {C: 0.9}, {}]) == pytest.approx({A: 0.4})
     assert list(reading.by_vote([{A: 0.5}, {B: 0.9}, {C: 0.9}])) == [A]
