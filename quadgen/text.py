@@ -100,8 +100,10 @@ class View:
         wanted = View.of(span.text)
         if not wanted.words:
             return []
-        # Alone, the `'s` of "'s place" is a quote and a letter. After a word it is half a contraction.
-        readings = wanted.words, View.of(f"a {span.text}").words[1:]
+        # Alone, the `'s` of "'s place" is a quote and a letter. After a word it is half a contraction,
+        # and so is the `' t` that a benchmark cuts out of "isn ' t".
+        before = "an" if _lower(wanted.words[:2]) == ["'", "t"] else "a "
+        readings = wanted.words, View.of(before + span.text).words[1:]
         if span.start is not None:
             first = bisect_left(self.starts, span.start + wanted.starts[0])
             for words in readings:

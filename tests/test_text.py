@@ -98,3 +98,8 @@ def test_repeated_words_take_the_nearest_occurrence():
 @pytest.mark.parametrize("span", [Span("'s place"), Span("'s place", 4, 12)])
 def test_a_labelled_span_may_begin_with_half_a_contraction(span):
     assert View.of("Her 's place was tidy").locate(span) == [(1, 3)]
+
+
+@pytest.mark.parametrize("span", [Span("' t bright"), Span("' t bright", 7, 17), Span("n ' t bright")])
+def test_a_span_that_begins_inside_a_negation_takes_all_of_it(span):
+    assert View.of("it isn ' t bright").locate(span) == [(2, 4)]
