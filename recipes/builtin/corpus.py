@@ -1,4 +1,4 @@
-"""Write the built-in model's training and dev data.
+"""Write the built-in model's data: one file for each of its two passes, and a dev set.
 
 python -m recipes.builtin.corpus SEMEVAL16_FOLDER OUT_FOLDER
 """
@@ -23,6 +23,7 @@ SCORED_ON = ["asqp/rest15", "asqp/rest16", "acos/restaurant", "acos/laptop", *(f
 _DEV_FROM_A_DOMAIN = 70
 # Twice over, sentences with no opinion are about as common as in real reviews.
 _NO_OPINION_COPIES = 2
+_TYPED_COPIES = 2
 
 
 def letters(text: str) -> str:
@@ -66,7 +67,8 @@ def without(reviews: Iterable[Review], others: Iterable[Review]) -> list[Review]
     return [review for review in reviews if letters(review.text) not in excluded]
 
 
-def training_data(semeval_folder: Path) -> list[Review]:
+def passes(semeval_folder: Path) -> tuple[list[Review], list[Review]]:
+    """MEMD alone leaves a model weak on negation and on silence, so the second pass leans towards those."""
     held_out = [
         review
         for split in ("dev", "test")
@@ -76,9 +78,17 @@ def training_data(semeval_folder: Path) -> list[Review]:
         )
         for review in some
     ]
-    no_opinion = semeval_no_opinion(semeval_folder, "train") + [Review(t, []) for t in no_opinion_sentences()]
+    real = semeval_no_opinion(semeval_folder, "train")
+    written = [Review(text, []) for text in no_opinion_sentences()]
+    typed = read_labelled(Path(__file__).with_name("typed.jsonl"))
     with_opinion = [review for domain in NAMES for review in memd(domain, "train")]
-    return without(with_opinion + no_opinion * _NO_OPINION_COPIES, held_out)
+    first = with_opinion + (real + written) * _NO_OPINION_COPIES
+    second = with_opinion[::2] + real * 2 * _NO_OPINION_COPIES + written + typed * _TYPED_COPIES
+    return without(first, held_out), without(second, held_out)
+
+
+def training_data(semeval_folder: Path) -> list[Review]:
+    return [review for reviews in passes(semeval_folder) for review in reviews]
 
 
 def dev_data(semeval_folder: Path) -> list[Review]:
@@ -92,7 +102,8 @@ def dev_data(semeval_folder: Path) -> list[Review]:
 @click.argument("out", type=Path)
 def main(semeval_folder: Path, out: Path) -> None:
     out.mkdir(parents=True, exist_ok=True)
-    for name, reviews in (("train", training_data(semeval_folder)), ("dev", dev_data(semeval_folder))):
+    first, second = passes(semeval_folder)
+    for name, reviews in (("first", first), ("second", second), ("dev", dev_data(semeval_folder))):
         write_reviews(reviews, out / f"{name}.jsonl")
         click.echo(f"{name}: {len(reviews)} sentences, {sum(not r.quads for r in reviews)} with no opinion")
 
