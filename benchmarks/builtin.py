@@ -45,6 +45,7 @@ def memd_table(workers, split):
     print("| mean | | {:.2f} | {:.2f} |".format(*map(statistics.mean, zip(*rows, strict=True))))
     error = calibration_error(all_gold, all_found)
     print(f"\nExpected calibration error {error:.3f}; {len(all_gold) / seconds:.0f} sentences/s")
+    print(f"Quads on {statistics.mean(bool(review.quads) for review in all_found):.1%} of these sentences")
 
 
 @click.command(help=__doc__)
@@ -62,7 +63,7 @@ def main(semeval_folder, model, split, memd):
     with Workers(model) as workers:
         for name, reviews in typed.items():
             count = sum(bool(review.quads) for review in workers.predict(reviews))
-            print(f"Quads on {count} of {len(reviews)} sentences with {name} ({count / len(reviews):.0%})")
+            print(f"Quads on {count} of {len(reviews)} sentences with {name} ({count / len(reviews):.1%})")
         if memd:
             memd_table(workers, split)
 

@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Sequence
-from heapq import nlargest
 from itertools import chain
 
 from quadgen.decoding.search import Hypothesis
@@ -11,6 +10,10 @@ from quadgen.targets.sentences import Placed
 from quadgen.text import Run
 
 Scored = dict[Placed, float]
+
+# The share that "no opinion" needs. On the built-in model's dev sentences, less loses well over a tenth
+# of the opinions, and more gives a quad to over a quarter of those with none.
+_SILENCE_SHARE = 0.4
 
 
 def by_own_tokens(hypothesis: Hypothesis, closers: Collection[int]) -> Scored:
@@ -38,7 +41,8 @@ def by_beam_share(hypotheses: Sequence[Hypothesis], min_share: float | None = No
     """Score each quad by the share of probability that contains it.
 
     The best hypothesis's quads are kept. With `min_share`, so is every quad above it and no other, except
-    that an opinion is not lost for doubt about its exact form: if none is left, the best's strongest stays.
+    that an opinion is not lost for doubt about its exact form: if none is left and "no opinion" is weak,
+    the strongest quad of the best hypothesis with any stays.
     """
     weights = [math.exp(hypothesis.log_prob - hypotheses[0].log_prob) for hypothesis in hypotheses]
     contents = [[found.placed for found in hypothesis.state.quads or ()] for hypothesis in hypotheses]
@@ -49,7 +53,10 @@ def by_beam_share(hypotheses: Sequence[Hypothesis], min_share: float | None = No
     }
     kept = contents[0]
     if min_share is not None:
-        kept = [quad for quad in shares if shares[quad] > min_share] or nlargest(1, kept, shares.__getitem__)
+        kept = [quad for quad in shares if shares[quad] > min_share]
+        silence = sum(weight for weight, quads in zip(weights, contents, strict=True) if not quads)
+        if not kept and silence <= _SILENCE_SHARE * sum(weights):
+            kept = [max(next(filter(None, contents)), key=shares.__getitem__)]
     return {quad: shares[quad] for quad in kept}
 
 

@@ -46,9 +46,11 @@ def test_quads_are_kept_by_their_share_and_the_strongest_always(min_share, kept)
     assert list(reading.by_beam_share(beams, min_share)) == kept
 
 
-def test_no_opinion_stands_unless_a_quad_has_the_share():
-    beams = [hypothesis(0.4, []), hypothesis(0.3, map(found, [A])), hypothesis(0.3, map(found, [A, B]))]
-    assert [list(reading.by_beam_share(beams, share)) for share in (0.5, 0.7)] == [[A], []]
+@pytest.mark.parametrize(("silence", "kept"), [(0.45, []), (0.36, [A])])
+def test_no_opinion_needs_a_large_share_even_as_the_best_beam(silence, kept):
+    contents = [(silence, []), (0.7 - silence, [B, A]), (0.15, [C]), (0.15, [A])]
+    beams = [hypothesis(probability, map(found, quads)) for probability, quads in contents]
+    assert list(reading.by_beam_share(beams, 0.7)) == kept
 
 
 def test_votes():
