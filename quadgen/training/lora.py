@@ -31,10 +31,15 @@ def adapt(model: nn.Module, rank: int, start: Adapter | None = None) -> Callable
 
 
 @torch.no_grad()
-def freeze_in_int8(model: nn.Module) -> None:
-    """Multiply by the frozen weights in int8, both forwards and backwards. The adapter stays in fp32."""
+def convert_frozen(model: nn.Module, precision: str) -> None:
+    """Multiply by copies of the frozen weights, made once. The adapter stays in fp32."""
     for name, layer in model.named_modules():
-        if name.endswith(".base_layer"):
+        # A GPU casts quickly, and has little memory for copies.
+        if not name.endswith(".base_layer") or layer.weight.device.type != "cpu":
+            continue
+        if precision == "bf16":
+            layer.forward = partial(nn.functional.linear, weight=layer.weight.bfloat16())
+        elif precision == "int8":
             forwards = linear(layer.weight, "int8")
             backwards = linear(layer.weight.T.contiguous(), "int8")
             layer.forward = partial(_FrozenProduct.apply, forwards, backwards)

@@ -211,7 +211,7 @@ class _Run:
             negatives.recombined(example.sentence.quads, wanted.recombined, chance) for example in examples
         ]
         if wanted.mining_epochs:
-            model = pretrained.load_model(self.base)
+            model = pretrained.load_model(self.base).to(self.accelerator.device)
             first = replace(phase, name="mining", epochs=min(wanted.mining_epochs, phase.epochs))
             task = Generation(model, examples, self.recipe, start=self.start)
             fit(task, first, self.accelerator, self.workspace.checkpoint(first.name))

@@ -32,9 +32,9 @@ class Generation(Task[Example]):
         torch.manual_seed(recipe.seed)
         # Kept out of the module tree, where it would list every weight twice.
         self._save = lora.adapt(model, recipe.lora, start) if recipe.lora else model.save_pretrained
-        if recipe.precision == "int8":
-            lora.freeze_in_int8(model)
-        if not recipe.lora:
+        if recipe.lora:
+            lora.convert_frozen(model, recipe.precision)
+        else:
             # Most rows would get no gradient from the inputs, yet the optimiser would go through them all.
             for table in (model.get_input_embeddings(), model.lm_head):
                 table.requires_grad_(recipe.train_embeddings)

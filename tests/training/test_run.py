@@ -134,10 +134,11 @@ def test_an_adapter_works_over_a_base_without_safetensors_and_with_its_tokenizer
 
 
 @pytest.mark.skipif(not has_int8(torch.device("cpu")), reason="int8 is for x86 CPUs")
-def test_int8_training_follows_fp32(flags, tmp_path):
+@pytest.mark.parametrize("lower", ["int8", "bf16"])
+def test_lora_in_lower_precision_follows_fp32(flags, tmp_path, lower):
     assert "needs LoRA" in refusal(flags("full", "--precision", "int8"))
     updates = []
-    for precision in ("fp32", "int8"):
+    for precision in ("fp32", lower):
         run(flags(precision, "--lora", 4, "--precision", precision))
         updates.append(
             torch.cat([w.flatten() for n, w in weights(tmp_path / precision).items() if "lora_B" in n])
