@@ -7,7 +7,7 @@ from typing import Any
 from quadgen.errors import QuadgenError
 from quadgen.formats import benchmark, json_text
 from quadgen.formats.benchmark import CODES, Words
-from quadgen.quads import ELEMENTS, Quad, Review
+from quadgen.quads import ELEMENTS, Quad, Review, label_key
 
 
 def recognises(names: Sequence[str]) -> bool:
@@ -31,9 +31,10 @@ def review_of(record: Mapping[str, Any], origin: str) -> Review:
 
 def _quad(label: Mapping[str, Any], words: Words) -> Quad:
     aspect, opinion = (words.span(label[name]["from"], label[name]["to"]) for name in ("aspect", "opinion"))
-    if label["sentiment"] not in CODES or not isinstance(label["category"], str):
+    code = label_key(str(label["sentiment"])).upper()
+    if code not in CODES or not isinstance(label["category"], str):
         raise ValueError(f"the labels are {label['category']!r:.60} and {label['sentiment']!r:.60}")
-    return Quad(aspect, label["category"], opinion, CODES[label["sentiment"]])
+    return Quad(aspect, label["category"], opinion, CODES[code])
 
 
 def write(reviews: Iterable[Review], path: Path) -> None:

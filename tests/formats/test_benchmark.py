@@ -97,3 +97,11 @@ def test_published_files_read_whole_and_write_back(shared_data, tmp_path, name, 
     for to in (name.partition("/")[0], "csv"):
         write_reviews(read, tmp_path / f"again.{to}", to)
         assert read_labelled(tmp_path / f"again.{to}") == read
+
+
+@pytest.mark.parametrize("code", ["NEG", "neg", " Neg "])
+def test_a_memd_sentiment_may_be_in_any_case(tmp_path, code):
+    spans = {"aspect": {"from": 1, "to": 2}, "opinion": {"from": 0, "to": 1}}
+    record = {"raw_words": "cold soup", "quadruples": [spans | {"category": "food", "sentiment": code}]}
+    (tmp_path / "labels.json").write_text(json.dumps([record]))
+    assert read_labelled(tmp_path / "labels.json")[0].quads[0].sentiment == "negative"
