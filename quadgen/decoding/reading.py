@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Sequence
-from itertools import chain
+from collections.abc import Collection, Iterable, Sequence
+from itertools import chain, compress
 
 from quadgen.decoding.search import Hypothesis
 from quadgen.targets.sentences import Placed
@@ -41,23 +41,29 @@ def by_beam_share(hypotheses: Sequence[Hypothesis], min_share: float | None = No
     """Score each quad by the share of probability that contains it.
 
     The best hypothesis's quads are kept. With `min_share`, so is every quad above it and no other, except
-    that an opinion is not lost for doubt about its exact form: if none is left and "no opinion" is weak,
-    the strongest quad of the best hypothesis with any stays.
+    that an opinion is not lost for doubt about its exact form: two spans that have the share stay with their
+    likeliest labels, and if nothing is left and "no opinion" is weak, one quad of the best hypothesis stays.
     """
     weights = [math.exp(hypothesis.log_prob - hypotheses[0].log_prob) for hypothesis in hypotheses]
     contents = [[found.placed for found in hypothesis.state.quads or ()] for hypothesis in hypotheses]
-    shares = {
-        quad: sum(weight for weight, quads in zip(weights, contents, strict=True) if quad in quads)
-        / sum(weights)
-        for quad in dict.fromkeys(chain.from_iterable(contents))
-    }
-    kept = contents[0]
-    if min_share is not None:
-        kept = [quad for quad in shares if shares[quad] > min_share]
-        silence = sum(weight for weight, quads in zip(weights, contents, strict=True) if not quads)
-        if not kept and silence <= _SILENCE_SHARE * sum(weights):
-            kept = [max(next(filter(None, contents)), key=shares.__getitem__)]
-    return {quad: shares[quad] for quad in kept}
+
+    def share(holding: Iterable[bool]) -> float:
+        return sum(compress(weights, holding)) / sum(weights)
+
+    shares = {quad: share(quad in quads for quads in contents) for quad in chain.from_iterable(contents)}
+    if min_share is None:
+        return {quad: shares[quad] for quad in contents[0]}
+    kept = {quad for quad in shares if shares[quad] > min_share}
+    for spans in set(map(_spans, shares)):
+        if share(spans in map(_spans, quads) for quads in contents) > min_share:
+            kept.add(max((quad for quad in shares if _spans(quad) == spans), key=shares.__getitem__))
+    if not kept and share(not quads for quads in contents) <= _SILENCE_SHARE:
+        kept.add(max(next(filter(None, contents)), key=shares.__getitem__))
+    return {quad: shares[quad] for quad in shares if quad in kept}
+
+
+def _spans(quad: Placed) -> tuple[Run | None, Run | None]:
+    return quad.aspect, quad.opinion
 
 
 def by_vote(views: Sequence[Scored]) -> Scored:

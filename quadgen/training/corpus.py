@@ -19,8 +19,8 @@ logger = logging.getLogger(__name__)
 
 _MIN_TO_HOLD_OUT = 50
 _MAX_HELD_OUT = 1000
-# About one sentence in eight of a real review holds no opinion.
-_SENTENCES_TO_ONE_WITHOUT = 8
+# A little more than real reviews have, since a few kinds of sentence must stand for all.
+_SENTENCES_TO_ONE_WITHOUT = 5
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,8 @@ class Corpus:
         present = sum(not sentence.quads for sentence in self.sentences)
         if 2 * present >= wanted:
             return self
-        texts = no_opinion_sentences()
+        # None of these was in the built-in model's training: what it knows by heart would teach it nothing.
+        texts = (resources.DATA / "no_opinion.txt").read_text(encoding="utf-8").splitlines()
         added = random.Random(0).sample(texts, min(wanted - present, len(texts)))
         logger.info("Adding %d sentences with no opinion, so that the model learns to pass them.", len(added))
         more = labelled_sentences([Review(text, []) for text in added], split=False)
@@ -97,10 +98,6 @@ class Corpus:
                     f"{sentence.origin}: over {MAX_SOURCE_TOKENS:,} tokens that cannot be split (a quad "
                     "has no span or reaches across them, or splitting is off). Make it several reviews."
                 )
-
-
-def no_opinion_sentences() -> list[str]:
-    return (resources.DATA / "no_opinion.txt").read_text(encoding="utf-8").splitlines()
 
 
 def _hold_out(labelled: list[Review]) -> list[Review]:

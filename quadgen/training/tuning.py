@@ -1,7 +1,7 @@
 """What the dev set decides about a trained model: which quads to keep, and how far to trust them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from quadgen.calibration import Calibration
 from quadgen.extractor import Extractor
@@ -30,10 +30,8 @@ class Dev:
     ) -> tuple[Settings, float]:
         """The settings to save, and the dev F1 with them."""
         if by_share and settings.beams > 1:
-            lenient = settings.model_copy(update={"min_share": _SHARES[0]})
-            found = self.predict(extractor(lenient), settings.beams)
-            best = max(_SHARES, key=lambda share: self.f1([_keeping(review, share) for review in found]))
-            settings = settings.model_copy(update={"min_share": best})
+            options = [settings.model_copy(update={"min_share": share}) for share in _SHARES]
+            settings = max(options, key=lambda option: self.f1(self.predict(extractor(option), option.beams)))
         tuned = extractor(settings)
         by_beams = {beams: self.predict(tuned, beams) for beams in {*_CALIBRATED_BEAMS, settings.beams}}
         calibrations = {beams: self._calibration(by_beams[beams]) for beams in sorted(by_beams)}
@@ -46,9 +44,3 @@ class Dev:
             raw += [quad.confidence or 0.0 for quad in found.quads or ()]
             right += [quad_key(quad, quad.elements) in keys for quad in found.quads or ()]
         return Calibration.fit(raw, right)
-
-
-def _keeping(review: Review, share: float) -> Review:
-    """What the decoder would keep at this share: the quads above it, or else the strongest."""
-    quads = sorted(review.quads or (), key=lambda quad: quad.confidence or 0.0)
-    return replace(review, quads=[quad for quad in quads if (quad.confidence or 0.0) > share] or quads[-1:])

@@ -14,9 +14,8 @@ from xml.etree import ElementTree
 
 import click
 
-from quadgen.formats import read_labelled, write_reviews
+from quadgen.formats import read_labelled, read_reviews, write_reviews
 from quadgen.quads import Review, label_key
-from quadgen.training.corpus import no_opinion_sentences
 
 NAMES = tomllib.loads(Path(__file__).with_name("categories.toml").read_text(encoding="utf-8"))
 SCORED_ON = ["asqp/rest15", "asqp/rest16", "acos/restaurant", "acos/laptop", *(f"memd/{d}" for d in NAMES)]
@@ -79,7 +78,7 @@ def passes(semeval_folder: Path) -> tuple[list[Review], list[Review]]:
         for review in some
     ]
     real = semeval_no_opinion(semeval_folder, "train")
-    written = [Review(text, []) for text in no_opinion_sentences()]
+    written = [Review(r.text, []) for r in read_reviews(Path(__file__).with_name("no_opinion.txt"))]
     typed = read_labelled(Path(__file__).with_name("typed.jsonl"))
     with_opinion = [review for domain in NAMES for review in memd(domain, "train")]
     first = with_opinion + (real + written) * _NO_OPINION_COPIES

@@ -46,6 +46,12 @@ def test_quads_are_kept_by_their_share_and_the_strongest_always(min_share, kept)
     assert list(reading.by_beam_share(beams, min_share)) == kept
 
 
+def test_an_opinion_is_not_lost_for_doubt_about_its_category():
+    rivals = [B._replace(category=name) for name in ("ambience", "location", "facilities")]
+    beams = [hypothesis(p, map(found, [A, quad])) for p, quad in zip((0.4, 0.35, 0.25), rivals, strict=True)]
+    assert reading.by_beam_share(beams, 0.5) == pytest.approx({A: 1, rivals[0]: 0.4})
+
+
 @pytest.mark.parametrize(("silence", "kept"), [(0.45, []), (0.36, [A])])
 def test_no_opinion_needs_a_large_share_even_as_the_best_beam(silence, kept):
     contents = [(silence, []), (0.7 - silence, [B, A]), (0.15, [C]), (0.15, [A])]

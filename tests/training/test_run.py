@@ -163,7 +163,7 @@ def test_domains_come_from_a_column(flags, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("recipe", "without", "added"), [("default", 0, 4), ("default", 3, 0), ("dlo", 0, 0)]
+    ("recipe", "without", "added"), [("default", 0, 6), ("default", 3, 0), ("dlo", 0, 0)]
 )
 def test_the_default_recipe_teaches_what_no_opinion_is(flags, tmp_path, recipe, without, added):
     quads = [{"aspect": "soup", "sentiment": "positive"}]
