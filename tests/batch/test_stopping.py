@@ -36,8 +36,12 @@ def test_a_stopped_run_leaves_no_worker_and_is_resumed(stub_model, tmp_path, how
     journal = Path(f"{output}.partial")
     command = [sys.executable, "-m", "quadgen", "predict", source, "-o", output, "--model", stub_model]
     command += ["--device", "cpu", "--workers", "2"]
-    environment = {**os.environ, "STUB_WAITING": str(waiting)}
-    with psutil.Popen(command, env=environment, stderr=subprocess.PIPE, text=True, process_group=0) as run:
+    options = {
+        "env": {**os.environ, "STUB_WAITING": str(waiting)},
+        # Tests that a shell started in the background would pass on its deafness to Ctrl-C.
+        "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    }
+    with psutil.Popen(command, stderr=subprocess.PIPE, text=True, process_group=0, **options) as run:
         try:
             wait_until(lambda: waiting.exists() and journal.read_bytes().count(b"\n") > 100)
             workers = run.children()
