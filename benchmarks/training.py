@@ -19,14 +19,14 @@ from quadgen import pretrained
 from quadgen.decoding.layers import fastest_precision, has_bf16
 from quadgen.decoding.t5 import T5
 from quadgen.decoding.weights import Weights
-from quadgen.extractor import Extractor
+from quadgen.generative import Generative
 from quadgen.model_folder import Settings
 from quadgen.scoring import score
 from quadgen.targets.format import TargetFormat
 from quadgen.targets.spelling import Speller
 from quadgen.targets.template import Template
 from quadgen.training.corpus import Corpus
-from quadgen.training.examples import examples_of, shuffled_batches
+from quadgen.training.examples import Example, examples_of, shuffled_batches
 from quadgen.training.recipe import Recipe
 from quadgen.training.run import train
 
@@ -47,7 +47,7 @@ def plain(recipe, data, dev):
     form = TargetFormat.fit(Template.load(recipe.template), corpus.schema)
     examples = [e for sentence in corpus.sentences for e in examples_of(sentence, form.orders, form, speller)]
     epochs = [
-        shuffled_batches(examples, recipe.batch_size, f"{recipe.seed} {epoch}", bucketed=True)
+        shuffled_batches(examples, recipe.batch_size, f"{recipe.seed} {epoch}", Example.length)
         for epoch in range(recipe.epochs)
     ]
     optimizer = torch.optim.AdamW(model.parameters(), recipe.lr, weight_decay=0, fused=True)
@@ -66,8 +66,8 @@ def plain(recipe, data, dev):
             optimizer.zero_grad()
         seconds = time.perf_counter() - started
         t5 = T5(Weights.of(model), fastest_precision(model.device), model.device)
-        extractor = Extractor(t5, speller, Settings(targets=form))
-        f1 = score(corpus.dev, extractor.predict(corpus.dev)).f1
+        system = Generative(t5, speller, Settings(targets=form))
+        f1 = score(corpus.dev, system.predict(corpus.dev, split=True)).f1
         yield {"examples": len(examples), "seconds": seconds, "dev_f1": f1}
 
 

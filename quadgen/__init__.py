@@ -3,12 +3,12 @@
 from typing import TYPE_CHECKING
 
 from quadgen.errors import QuadgenError
-from quadgen.quads import Quad, Review, Span
+from quadgen.quads import Pair, Quad, Review, Span
 
 if TYPE_CHECKING:
     from quadgen.extractor import Extractor
 
-__all__ = ["Extractor", "Quad", "QuadgenError", "Review", "Span"]
+__all__ = ["Extractor", "Pair", "Quad", "QuadgenError", "Review", "Span"]
 
 
 def __getattr__(name: str) -> object:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from quadgen import hub, model_folder
-from quadgen.errors import QuadgenError
+from quadgen.errors import QuadgenError, damaged
 
 WEIGHTS_FILE = "adapter_model.safetensors"
 _REMEDY = "Put that model back, or give its place in base_model_name_or_path of adapter_config.json."
@@ -32,7 +32,7 @@ class Adapter:
             base, rank = config["base_model_name_or_path"], config["r"]
             return cls(folder, base, rank, config["lora_alpha"] / rank)
         except (ValueError, KeyError, TypeError) as error:
-            raise QuadgenError(f"{folder} is damaged ({error}). Copy the model again.") from error
+            raise damaged(folder, error) from error
 
     def base_folder(self) -> Path:
         with self.loading_base():

@@ -7,6 +7,10 @@ class QuadgenError(Exception):
     """Its message gives the place, the cause and the remedy; the command line shows no traceback."""
 
 
+def damaged(path: object, error: Exception) -> QuadgenError:
+    return QuadgenError(f"{path} is damaged ({error}). Copy the model again.")
+
+
 def invalid(source: object, error: ValidationError) -> QuadgenError:
     """Report everything that is wrong with a settings file at once."""
     problems = []

@@ -2,19 +2,20 @@
 
 import json
 from pathlib import Path
-from typing import Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, PositiveInt, ValidationError
 
 from quadgen import hub
 from quadgen.calibration import Calibration
-from quadgen.errors import QuadgenError, invalid
+from quadgen.errors import QuadgenError, damaged, invalid
 from quadgen.quads import Schema, label_key
 from quadgen.targets.format import TargetFormat
 from quadgen.targets.template import Declaration
 
 SETTINGS_FILE = "quadgen.json"
-FORMAT_VERSION = 1
+# Version 2 added the baselines. A generative model is still written as version 1.
+FORMAT_VERSION = 2
 MODEL_FILES = [
     SETTINGS_FILE,
     "README.md",
@@ -25,14 +26,25 @@ MODEL_FILES = [
     "adapter_config.json",
     "adapter_model.safetensors",
     "tokenizer.json",
+    "tokenizer.*.json",
     "tokenizer_config.json",
     "special_tokens_map.json",
     "spiece.model",
 ]
 
 
-class Settings(Declaration):
-    format_version: int = FORMAT_VERSION
+BaselineName = Literal["extract-classify", "ote-mtl", "cmla", "csae", "lcfs", "ecpe"]
+
+
+class _Stored(Declaration):
+    def write(self, folder: Path) -> None:
+        (folder / SETTINGS_FILE).write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+
+class Settings(_Stored):
+    """A generative model's."""
+
+    format_version: int = 1
     targets: TargetFormat
     beams: PositiveInt = 1
     # With several beams, the share of their probability that a quad needs. None: the best beam's quads.
@@ -67,24 +79,47 @@ class Settings(Declaration):
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        path = folder / SETTINGS_FILE
-        if not path.is_file():
-            raise QuadgenError(
-                f"{folder} has no {SETTINGS_FILE}, so it is not a finished quadgen model. "
-                "Make one with `quadgen train`, or finish a stopped run with --resume."
-            )
-        try:
-            stored = dict(json.loads(path.read_text(encoding="utf-8")))
-            if stored.get("format_version", 0) > FORMAT_VERSION:
-                raise QuadgenError(f"{folder} was saved by a newer quadgen. Upgrade quadgen to use it.")
-            return cls.model_validate(stored)
-        except ValidationError as error:
-            raise invalid(path, error) from error
-        except (ValueError, TypeError) as error:
-            raise QuadgenError(f"{path} is damaged ({error}). Copy the model again.") from error
+        if not isinstance(settings := read_settings(folder), cls):
+            raise QuadgenError(f"{folder} holds a baseline. Give a generative model.")
+        return settings
 
-    def write(self, folder: Path) -> None:
-        (folder / SETTINGS_FILE).write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+class BaselineSettings(_Stored):
+    format_version: int = FORMAT_VERSION
+    system: BaselineName
+    variant: str | None = None
+    focus_distance: int | None = None
+    labels: Schema
+    lowercase: bool = False
+    calibration: Calibration = Calibration()
+    # What each encoder and table of word vectors is built from, by the name in its tokenizer's file.
+    parts: dict[str, dict[str, Any]] = Field(default_factory=dict)
+
+    @property
+    def schema(self) -> Schema:  # type: ignore[override]
+        return self.labels
+
+    def narrowed(self, domain: str | None) -> None:
+        if domain is not None:
+            raise QuadgenError(f"The model has no domain {domain}: {self.system} is trained without domains.")
+
+
+def read_settings(folder: Path) -> Settings | BaselineSettings:
+    path = folder / SETTINGS_FILE
+    if not path.is_file():
+        raise QuadgenError(
+            f"{folder} has no {SETTINGS_FILE}, so it is not a finished quadgen model. "
+            "Make one with `quadgen train`, or finish a stopped run with --resume."
+        )
+    try:
+        stored = dict(json.loads(path.read_text(encoding="utf-8")))
+        if stored.get("format_version", 0) > FORMAT_VERSION:
+            raise QuadgenError(f"{folder} was saved by a newer quadgen. Upgrade quadgen to use it.")
+        return (BaselineSettings if "system" in stored else Settings).model_validate(stored)
+    except ValidationError as error:
+        raise invalid(path, error) from error
+    except (ValueError, TypeError) as error:
+        raise damaged(path, error) from error
 
 
 def resolve(name_or_folder: str | Path) -> Path:

@@ -1,15 +1,16 @@
 """The vocabulary of every other module: spans, quads, reviews and label sets."""
 
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from quadgen.errors import QuadgenError
 
-Element = Literal["aspect", "category", "opinion", "sentiment"]
+Element = Literal["aspect", "category", "opinion", "sentiment", "emotion", "cause"]
 ELEMENTS: tuple[Element, ...] = ("aspect", "category", "opinion", "sentiment")
 SPAN_ELEMENTS: tuple[Element, ...] = ("aspect", "opinion")
+PAIR_ELEMENTS: tuple[Element, ...] = ("emotion", "cause")
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +37,25 @@ class Quad:
     def spans(self) -> list[Span]:
         return [span for span in (self.aspect, self.opinion) if span is not None]
 
+    @property
+    def is_term(self) -> bool:
+        """Whether this is an aspect or an opinion by itself, as a tagger gives them."""
+        return len(self.elements) == len(self.spans) == 1
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    """A clause that tells of an emotion, and the clause that gives its cause."""
+
+    emotion: Span
+    cause: Span
+    confidence: float | None = None
+    elements: ClassVar[tuple[Element, ...]] = PAIR_ELEMENTS
+
+    @property
+    def spans(self) -> list[Span]:
+        return [self.emotion, self.cause]
+
 
 @dataclass(frozen=True, slots=True)
 class Review:
@@ -50,6 +70,19 @@ class Review:
     whole: bool = field(default=False, compare=False, repr=False)
     # Where it was read, for messages: "train.txt, line 7".
     origin: str = field(default="", compare=False, repr=False)
+    # What a document of the emotion-cause task has in place of quads.
+    pairs: list[Pair] | None = None
+
+    @property
+    def labels(self) -> Sequence[Quad | Pair] | None:
+        return self.quads if self.pairs is None else self.pairs
+
+
+def listed_terms(reviews: Iterable[Review]) -> tuple[Element, ...]:
+    """The kinds of term in reviews whose labels are nothing but terms."""
+    quads = [quad for review in reviews for quad in review.quads or ()]
+    kinds = {quad.elements[0] for quad in quads} if all(quad.is_term for quad in quads) else ()
+    return tuple(kind for kind in SPAN_ELEMENTS if kind in kinds)
 
 
 def label_key(label: str) -> str:
@@ -64,6 +97,22 @@ class Schema:
     elements: tuple[Element, ...] = ELEMENTS
     categories: tuple[str, ...] = ()
     sentiments: tuple[str, ...] = ()
+    # Aspects and opinions are listed one by one, with nothing to say which belong together.
+    unlinked: bool = False
+
+    @property
+    def has_quads(self) -> bool:
+        """Whether a record's labels all have the same elements of a quad, as templates and tables need."""
+        return not self.unlinked and self.elements != PAIR_ELEMENTS
+
+    @classmethod
+    def of_any(cls, reviews: Sequence[Review]) -> Self:
+        """`of`, for labels that may also be pairs of clauses or unlinked terms."""
+        if any(review.pairs is not None for review in reviews):
+            return cls(PAIR_ELEMENTS)
+        if listed_terms(reviews) == SPAN_ELEMENTS:
+            return cls(SPAN_ELEMENTS, unlinked=True)
+        return cls.of(reviews)
 
     @classmethod
     def of(cls, reviews: Iterable[Review]) -> Self:

@@ -4,16 +4,65 @@ import unicodedata
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
-from itertools import product
+from itertools import product, zip_longest
 from typing import Any, Self
 
 import numpy as np
 
 from quadgen.errors import QuadgenError
-from quadgen.quads import SPAN_ELEMENTS, Element, Quad, Review, Schema, Span, label_key
+from quadgen.quads import (
+    PAIR_ELEMENTS,
+    SPAN_ELEMENTS,
+    Element,
+    Pair,
+    Quad,
+    Review,
+    Schema,
+    Span,
+    label_key,
+    listed_terms,
+)
 
-# The gold and the predicted quads of one record.
-_Pair = tuple[Sequence[Quad], Sequence[Quad]]
+_Labels = Sequence[Quad | Pair]
+# The gold and the predicted labels of one record.
+_Record = tuple[_Labels, _Labels]
+
+
+@dataclass(frozen=True)
+class Basis:
+    """What is compared: these elements together or, for `terms`, each explicit span by itself."""
+
+    elements: tuple[Element, ...]
+    terms: bool = False
+
+    @classmethod
+    def of(cls, gold: Sequence[Review], *systems: Sequence[Review], only: Sequence[Element] = ()) -> Self:
+        """The gold's elements, or `only` some. If a system lists terms, all are compared on its terms."""
+        # Gold in which no review holds an opinion suits any task.
+        has = Schema.of_any(gold if any(review.labels for review in gold) else systems[-1])
+        if extra := [element for element in only if element not in has.elements]:
+            raise QuadgenError(f"The gold has no {extra[0]}. It has {', '.join(has.elements)}.")
+        elements = tuple(element for element in has.elements if element in only or not only)
+        listed = [kinds for kinds in map(listed_terms, systems) if kinds]
+        shared = (e for e in elements if e in SPAN_ELEMENTS and (only or all(e in kinds for kinds in listed)))
+        if (has.unlinked or (listed and len(has.elements) > 1)) and (terms := tuple(shared)):
+            return cls(terms, terms=True)
+        return cls(elements)
+
+    def keys(self, labels: _Labels) -> set[Hashable]:
+        if not self.terms:
+            return {quad_key(label, self.elements) for label in labels}
+        spans = ((element, getattr(label, element)) for label in labels for element in self.elements)
+        return {(element, _element_key(span)) for element, span in spans if span}
+
+    @property
+    def code(self) -> str:
+        if self.elements[0] in PAIR_ELEMENTS:
+            return ",".join(self.elements)
+        return "".join(element[0] for element in self.elements).upper() + ",terms" * self.terms
+
+    def __str__(self) -> str:
+        return f"{' and '.join(self.elements)} terms" if self.terms else ", ".join(self.elements)
 
 
 @dataclass(frozen=True)
@@ -25,8 +74,8 @@ class Counts:
     gold: int
 
     @classmethod
-    def of(cls, pairs: Iterable[_Pair], elements: Sequence[Element]) -> Self:
-        return cls(*_count_each(pairs, elements).sum(axis=0).tolist())
+    def of(cls, records: Iterable[_Record], basis: Basis) -> Self:
+        return cls(*_count_each(records, basis).sum(axis=0).tolist())
 
     @property
     def precision(self) -> float:
@@ -78,25 +127,42 @@ class Comparison:
         return asdict(self)
 
 
-def quad_key(quad: Quad, elements: Sequence[Element]) -> Hashable:
+def quad_key(quad: Quad | Pair, elements: Sequence[Element]) -> Hashable:
     """What two quads share if they count as the same. Offsets and confidence play no part."""
     return tuple(_element_key(getattr(quad, element)) for element in elements)
 
 
-def score(gold: Sequence[Review], predicted: Sequence[Review]) -> Scores:
-    """Score records paired by position, on the elements that the gold has."""
-    elements = _scored_elements(gold, predicted)
-    pairs = _pair_up(gold, predicted, elements)
+def score(gold: Sequence[Review], predicted: Sequence[Review], basis: Basis | None = None) -> Scores:
+    """Score records paired by position, by default on the elements that the gold has."""
+    basis = basis or Basis.of(gold, predicted)
+    records = _pair_up(gold, predicted, basis)
     return Scores(
-        **asdict(Counts.of(pairs, elements)),
-        signature=f"elements:{''.join(element[0] for element in elements).upper()}|match:exact|case:kept"
+        **asdict(Counts.of(records, basis)),
+        signature=f"elements:{basis.code}|match:exact|case:kept"
         f"|space:ignored|repeats:once|average:micro|quadgen:{version('quadgen')}",
-        records=len(pairs),
-        unlabelled=len(gold) - len(pairs),
-        skipped=sum(g.quads is not None and p.quads is None for g, p in zip(gold, predicted, strict=True)),
-        by_element={element: Counts.of(pairs, [element]) for element in elements},
-        by_explicitness=_by_explicitness(pairs, elements),
+        records=len(records),
+        unlabelled=len(gold) - len(records),
+        skipped=sum(g.labels is not None and p.labels is None for g, p in zip(gold, predicted, strict=True)),
+        by_element={e: Counts.of(records, Basis((e,), basis.terms)) for e in basis.elements},
+        by_explicitness=_by_explicitness(records, basis),
     )
+
+
+def sentiment_counts(gold: Sequence[Review], classified: Sequence[Review]) -> dict[str, Counts]:
+    """For each sentiment, how a classifier did on the gold's own quads. Each mention of an aspect counts."""
+    verdicts = [
+        (label_key(truth.sentiment or ""), guess and label_key(guess.sentiment or ""))
+        for given, found in zip(gold, classified, strict=True)
+        for truth, guess in zip_longest(given.quads or (), found.quads or ())
+    ]
+    return {
+        label: Counts(
+            verdicts.count((label, label)),
+            sum(guess == label for _, guess in verdicts),
+            sum(truth == label for truth, _ in verdicts),
+        )
+        for label in sorted({label for verdict in verdicts for label in verdict if label})
+    }
 
 
 def paired_bootstrap(
@@ -107,6 +173,7 @@ def paired_bootstrap(
     samples: int = 1000,
     seed: int = 0,
     runs: int = 1,
+    basis: Basis | None = None,
 ) -> Comparison:
     """Draw records with replacement, the same for both systems, to see how much their gap in F1 varies.
 
@@ -118,8 +185,8 @@ def paired_bootstrap(
         raise QuadgenError(f"The bootstrap needs at least one sample, not {samples}. A thousand is usual.")
     if runs < 1 or list(gold) != list(gold[: len(gold) // runs]) * runs:
         raise QuadgenError(f"With runs={runs}, the gold must be the same records {runs} times over.")
-    elements = _scored_elements(gold, candidate)
-    systems = [_count_each(_pair_up(gold, system, elements), elements) for system in (baseline, candidate)]
+    basis = basis or Basis.of(gold, baseline, candidate)
+    systems = [_count_each(_pair_up(gold, system, basis), basis) for system in (baseline, candidate)]
     counts = np.stack(systems, axis=1).reshape(runs, -1, 2, 3).sum(axis=0)  # (records, 2 systems, 3)
 
     def both_f1(records: np.ndarray) -> list[float]:
@@ -134,12 +201,7 @@ def paired_bootstrap(
     return Comparison(baseline_f1, candidate_f1, difference, (low, high), (as_extreme + 1) / (samples + 1))
 
 
-def _scored_elements(gold: Sequence[Review], predicted: Sequence[Review]) -> tuple[Element, ...]:
-    # Gold in which no review holds an opinion suits any task.
-    return Schema.of(gold if any(review.quads for review in gold) else predicted).elements
-
-
-def _pair_up(gold: Sequence[Review], predicted: Sequence[Review], elements: Sequence[Element]) -> list[_Pair]:
+def _pair_up(gold: Sequence[Review], predicted: Sequence[Review], basis: Basis) -> list[_Record]:
     for number, (truth, guess) in enumerate(zip(gold, predicted, strict=False), start=1):
         if truth.text != guess.text and _unspaced(truth.text) != _unspaced(guess.text):
             raise QuadgenError(
@@ -148,46 +210,53 @@ def _pair_up(gold: Sequence[Review], predicted: Sequence[Review], elements: Sequ
                 f"  {guess.origin or 'predicted'}: {guess.text[:200]!r}\n"
                 "Records are paired by position. Predict on the gold file itself, and keep its order."
             )
-        for quad in guess.quads or ():
-            if truth.quads is not None and (missing := [e for e in elements if e not in quad.elements]):
-                raise QuadgenError(
-                    f"{guess.origin or f'Record {number}'}: a predicted quad has no {' or '.join(missing)}, "
-                    f"but the gold has {', '.join(elements)}. Use a model trained on all of these, or gold "
-                    "with fewer elements. An implicit aspect or opinion is written as null, not left out."
-                )
+        for label in guess.labels or () if truth.labels is not None else ():
+            _check_elements(label, basis, guess.origin or f"Record {number}")
     if len(gold) != len(predicted):
         raise QuadgenError(
             f"The gold has {len(gold):,} records and the predictions have {len(predicted):,}. "
             "Records are paired by position. Predict on the gold file itself, and keep every record."
         )
-    if all(review.quads is None for review in gold):
+    if all(review.labels is None for review in gold):
         raise QuadgenError("The gold has no labelled record. Give a file of reviews with their quads.")
-    if all(review.quads is None and not review.skipped for review in predicted):
+    if all(review.labels is None and not review.skipped for review in predicted):
         raise QuadgenError("The predictions are reviews with no quads. Run `quadgen predict` on them first.")
-    return [(g.quads, p.quads or ()) for g, p in zip(gold, predicted, strict=True) if g.quads is not None]
+    return [(g.labels, p.labels or ()) for g, p in zip(gold, predicted, strict=True) if g.labels is not None]
 
 
-def _count_each(pairs: Iterable[_Pair], elements: Sequence[Element]) -> np.ndarray:
-    """Hits, predicted and gold for each record, its quads taken as sets: (records, 3)."""
+def _check_elements(label: Quad | Pair, basis: Basis, origin: str) -> None:
+    missing = [element for element in basis.elements if element not in label.elements]
+    if missing and not (basis.terms and isinstance(label, Quad) and label.is_term):
+        shared = ",".join(element for element in basis.elements if element not in missing)
+        remedy = f", or compare only what both have: --elements {shared}" if shared else ""
+        raise QuadgenError(
+            f"{origin}: a predicted {type(label).__name__.lower()} has no {' or '.join(missing)}, but the "
+            f"gold has {', '.join(basis.elements)}. Use a model trained on all of these{remedy}. "
+            "An implicit aspect or opinion is written as null, not left out."
+        )
+
+
+def _count_each(records: Iterable[_Record], basis: Basis) -> np.ndarray:
+    """Hits, predicted and gold for each record, its labels taken as sets: (records, 3)."""
     rows = []
-    for pair in pairs:
-        gold, predicted = ({quad_key(quad, elements) for quad in quads} for quads in pair)
+    for record in records:
+        gold, predicted = map(basis.keys, record)
         rows.append((len(gold & predicted), len(predicted), len(gold)))
     return np.array(rows, dtype=np.int64).reshape(-1, 3)
 
 
-def _by_explicitness(pairs: Sequence[_Pair], elements: Sequence[Element]) -> dict[str, Counts]:
+def _by_explicitness(records: Sequence[_Record], basis: Basis) -> dict[str, Counts]:
     """Whole quads, gold and predicted alike sorted by which of their own terms are implicit."""
-    terms = [element for element in elements if element in SPAN_ELEMENTS]
+    terms = [element for element in basis.elements if element in SPAN_ELEMENTS and not basis.terms]
 
-    def only(quads: Sequence[Quad], kinds: tuple[str, ...]) -> list[Quad]:
+    def only(quads: _Labels, kinds: tuple[str, ...]) -> _Labels:
         return [
             q for q in quads if kinds == tuple("explicit" if getattr(q, t) else "implicit" for t in terms)
         ]
 
     return {
         ", ".join(f"{kind} {term}" for kind, term in zip(kinds, terms, strict=True)): Counts.of(
-            ((only(gold, kinds), only(predicted, kinds)) for gold, predicted in pairs), elements
+            ((only(gold, kinds), only(predicted, kinds)) for gold, predicted in records), basis
         )
         for kinds in product(("explicit", "implicit"), repeat=len(terms))
         if terms

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from quadgen import Quad, QuadgenError, Review, Span
+from quadgen import Pair, Quad, QuadgenError, Review, Span
 from quadgen.quads import ELEMENTS
-from quadgen.scoring import Counts, paired_bootstrap, quad_key, score
+from quadgen.scoring import Basis, Counts, paired_bootstrap, quad_key, score, sentiment_counts
 
 TRIPLET = ("aspect", "opinion", "sentiment")
 
@@ -153,3 +153,43 @@ def test_repeating_a_run_adds_no_certainty():
     assert pooled == paired_bootstrap(gold, baseline, candidate)
     with pytest.raises(QuadgenError, match="same records 2 times"):
         paired_bootstrap(gold, baseline, candidate, runs=2)
+
+
+def term(kind, words):
+    return Quad(**{kind: Span(words)}, elements=(kind,))
+
+
+def test_a_taggers_terms_are_scored_one_by_one():
+    gold = records([quad(), quad(opinion="thin"), quad(None, opinion="slow")])
+    both = records([term("aspect", "soup"), term("aspect", "cold"), term("opinion", "slow")])
+    scores = score(gold, both)
+    assert (scores.hits, scores.predicted, scores.gold) == (2, 3, 4)
+    assert scores.by_element == {"aspect": Counts(1, 2, 1), "opinion": Counts(1, 1, 3)}
+    assert score(gold, records([term("aspect", "soup")])).signature.startswith("elements:A,terms|")
+    assert paired_bootstrap(gold, both, gold).candidate == 100
+
+
+def test_an_absent_element_is_not_an_implicit_one():
+    gold, elements = records([quad(opinion=None)]), ("aspect", "category", "sentiment")
+    predicted = records([replace(quad(opinion=None), elements=elements)])
+    with pytest.raises(QuadgenError, match="--elements aspect,category,sentiment"):
+        score(gold, predicted)
+    assert score(gold, predicted, Basis.of(gold, predicted, only=elements)).f1 == 100
+    with pytest.raises(QuadgenError, match="The gold has no opinion"):
+        Basis.of(predicted, gold, only=["opinion"])
+
+
+def test_pairs_of_clauses():
+    def document(*pairs):
+        return [Review("a, b, c", pairs=[Pair(Span(emotion), Span(cause)) for emotion, cause in pairs])]
+
+    scores = score(document("ab", "ac"), document("ab", "ba"))
+    assert (scores.f1, scores.by_element) == (50, {"emotion": Counts(1, 2, 1), "cause": Counts(1, 2, 2)})
+    with pytest.raises(QuadgenError, match="predicted quad has no emotion or cause"):
+        score(document("ab"), [Review("a, b, c", [quad()])])
+
+
+def test_each_mention_of_a_given_aspect_counts():
+    gold = records([quad(), quad(), quad(sentiment="positive")], None)
+    classified = records([quad(), quad(sentiment="positive"), quad(sentiment=None)], None)
+    assert sentiment_counts(gold, classified) == {"negative": Counts(1, 1, 2), "positive": Counts(0, 1, 1)}

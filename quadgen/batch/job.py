@@ -44,7 +44,7 @@ class Job:
 
     def __post_init__(self) -> None:
         if self.domain is not None:  # a wrong one is refused before any work
-            model_folder.Settings.read(self.predictor.folder).narrowed(self.domain)
+            model_folder.read_settings(self.predictor.folder).narrowed(self.domain)
 
     def predict(self, reviews: Iterable[Review]) -> Iterator[Review]:
         return self.predictor.predict(
@@ -67,7 +67,7 @@ class Job:
 
     def to_file(self, reviews: Iterable[Review], output: Path, resume: bool = False) -> Summary:
         """Keep the results in a journal, and turn it into `output` once every review has one."""
-        check_writable(output)
+        check_writable(output, quads=model_folder.read_settings(self.predictor.folder).schema.has_quads)
         if output.is_dir():
             raise QuadgenError(f"{output} is a folder. Give the output a file name.")
         output = output.resolve() if output.is_symlink() else output

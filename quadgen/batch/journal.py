@@ -75,7 +75,7 @@ class Journal:
             file.readline()
             for review, line in zip(reviews, file, strict=True):
                 result = from_record(json.loads(line), str(self.path))
-                yield replace(review, quads=result.quads, skipped=result.skipped)
+                yield replace(review, quads=result.quads, pairs=result.pairs, skipped=result.skipped)
 
     def _refuse_changes(self, before: Mapping[str, Any] | None, now: Mapping[str, Any]) -> None:
         if before is None:

@@ -36,7 +36,7 @@ class Ranks:
 
     def __init__(self, model: str | Path, precision: Precision = "auto", device: str | None = None) -> None:
         self.folder = model_folder.resolve(model)
-        model_folder.Settings.read(self.folder)  # a wrong folder is refused before any work
+        model_folder.read_settings(self.folder)  # a wrong folder is refused before any work
         self.precision = precision
         wants_cpu = os.environ.get("ACCELERATE_USE_CPU", "").lower() in ("1", "true")
         self._on_cpu = wants_cpu or (device or machine.default_device()) == "cpu"

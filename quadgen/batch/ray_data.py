@@ -13,7 +13,7 @@ import ray.data
 from quadgen import hub, model_folder
 from quadgen.batch.workers import Precision, load_extractor
 from quadgen.errors import QuadgenError
-from quadgen.formats import columns
+from quadgen.formats import check_writable, columns
 from quadgen.formats.quad_table import QuadTable
 from quadgen.formats.spool import Spool
 from quadgen.quads import ELEMENTS
@@ -49,7 +49,9 @@ def predict_parquet(
     if partial.exists():
         raise QuadgenError(f"{partial} is from a run that has not finished. If that has stopped, delete it.")
     folder = model_folder.resolve(model)
-    model_folder.Settings.read(folder).narrowed(domain)  # a mistake is clearer here than from inside a worker
+    settings = model_folder.read_settings(folder)
+    settings.narrowed(domain)  # a mistake is clearer here than from inside a worker
+    check_writable(output.with_suffix(".parquet"), quads=settings.schema.has_quads)
     if Path(model).expanduser().is_dir():  # else each machine fetches it from the Hub
         model = folder.resolve()
     groups = _row_groups(source)

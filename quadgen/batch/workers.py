@@ -38,7 +38,7 @@ class Workers:
         device: str | None = None,
     ) -> None:
         self.folder = model_folder.resolve(model)
-        model_folder.Settings.read(self.folder)  # a wrong folder is refused before any work
+        model_folder.read_settings(self.folder)  # a wrong folder is refused before any work
         self.precision = precision
         self.device = device or machine.default_device()
         # An adapter's base is fetched here, once, and is what takes the memory.

@@ -1,6 +1,6 @@
 """Results as a table for a terminal."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import regex
 from rich import box
@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from quadgen.quads import Element, Quad, Review, Span
+from quadgen.quads import ELEMENTS, PAIR_ELEMENTS, Element, Pair, Quad, Review, Span
 
 _COLOURS = {"positive": "green", "negative": "red", "neutral": "yellow"}
 _CONTROLS = regex.compile(r"[\p{Control}\p{Surrogate}\p{Bidi_Control}]")
@@ -18,15 +18,16 @@ def print_tables(reviews: Iterable[Review]) -> None:
     console = Console()
     for review in reviews:
         console.print(_plain(review.text, "bold"))
-        if review.quads:
-            console.print(_table(review.quads))
+        if review.labels:
+            console.print(_table(review.labels))
         else:
-            console.print(_plain(f"  skipped: {review.skipped}" if review.skipped else "  no quads", "dim"))
+            nothing = "no quads" if review.pairs is None else "no pairs"
+            console.print(_plain(f"  skipped: {review.skipped}" if review.skipped else f"  {nothing}", "dim"))
         console.print()
 
 
-def _table(quads: list[Quad]) -> Table:
-    elements = quads[0].elements
+def _table(quads: Sequence[Quad | Pair]) -> Table:
+    elements = [name for name in ELEMENTS + PAIR_ELEMENTS if any(name in quad.elements for quad in quads)]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 2))
     for name in elements:
         table.add_column(name, overflow="fold")
@@ -37,7 +38,9 @@ def _table(quads: list[Quad]) -> Table:
     return table
 
 
-def _cell(quad: Quad, element: Element) -> Text:
+def _cell(quad: Quad | Pair, element: Element) -> Text:
+    if element not in quad.elements:
+        return Text()
     value = getattr(quad, element)
     if value is None:
         return Text("(implicit)", "dim")

@@ -13,7 +13,7 @@ from quadgen.files import atomic_path, refuse_overwrite
 from quadgen.formats import label_studio, read_labelled, registry, write_reviews
 from quadgen.formats.check import describe
 from quadgen.formats.reading import iter_any
-from quadgen.formats.writing import BENCHMARKS, SUFFIXES
+from quadgen.formats.writing import BENCHMARKS, SUFFIXES, refusing_pairs
 from quadgen.quads import Review
 
 logger = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ def list_benchmarks() -> None:
             credit = benchmark.credit
             click.echo(f"{credit} (github.com/{benchmark.repository})\n  {benchmark.terms}")
         here = all(benchmark.path(split).is_file() for split in benchmark.splits)
-        click.echo(f"    {name:<18}{' '.join(benchmark.splits):<16}{'downloaded' * here}".rstrip())
+        click.echo(f"    {name:<24}{' '.join(benchmark.splits):<16}{'downloaded' * here}".rstrip())
 
 
 @command.command()
@@ -105,7 +105,7 @@ def convert(source: str, output: Path | None, to: str | None, text_column: str |
     if to in BENCHMARKS:
         reviews = _noting_losses(reviews, to)
     if to == "label-studio":
-        _write_label_studio(reviews, source, output)
+        _write_label_studio(refusing_pairs(reviews), source, output)
     elif output is None:
         if to in ("xlsx", "parquet") and sys.stdout.isatty():
             raise click.UsageError(f"{to} is not text. Name a file with -o.")

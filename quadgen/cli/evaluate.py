@@ -2,16 +2,17 @@
 
 import json
 import logging
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
 from quadgen.errors import QuadgenError
-from quadgen.quads import Review, Schema
+from quadgen.quads import Element, Review, Schema
 
 if TYPE_CHECKING:
+    from quadgen.extractor import Extractor
     from quadgen.scoring import Counts, Scores
 
 logger = logging.getLogger(__name__)
@@ -21,6 +22,10 @@ logger = logging.getLogger(__name__)
 @click.argument("gold")
 @click.argument("predictions", required=False)
 @click.option("--model", metavar="DIR_OR_HUB_ID", help="Predict with this model, in place of PREDICTIONS.")
+@click.option("--elements", metavar="NAMES", help="Compare only these, such as aspect,sentiment.")
+@click.option(
+    "--given-aspects", is_flag=True, help="Give an lcfs model the gold aspects, and add its accuracy."
+)
 @click.option("--domain", help="Let the model use only this domain's categories.")
 @click.option("--beams", type=click.IntRange(min=1), help="Beam width.  [default: the model's own]")
 @click.option(
@@ -40,6 +45,8 @@ def command(
     gold: str,
     predictions: str | None,
     model: str | None,
+    elements: str | None,
+    given_aspects: bool,
     domain: str | None,
     beams: int | None,
     precision: Any,
@@ -54,44 +61,79 @@ def command(
     reviews in the same order. A quad is right only if all its elements are.
     """
     from quadgen.formats import read_labelled
-    from quadgen.scoring import score
+    from quadgen.scoring import Basis, score, sentiment_counts
 
     if (predictions is None) == (model is None):
         raise click.UsageError("Give either PREDICTIONS or --model.")
-    for name in ("domain", "beams", "precision", "no_split"):
+    for name in ("given_aspects", "domain", "beams", "precision", "no_split"):
         if model is None and context.get_parameter_source(name) is not ParameterSource.DEFAULT:
             raise click.UsageError(f"--{name.replace('_', '-')} has no effect without --model.")
 
     labelled = read_labelled(gold, split="test", text_column=text_column, encoding=encoding)
+    only: Any = (elements or "").lower().replace(",", " ").split()
     if model is None:
         predicted = read_labelled(predictions, split="test", text_column=text_column)
     else:
-        predicted = _predict(labelled, model, precision, beams=beams, split=not no_split, domain=domain)
-    scores = score(labelled, predicted)
+        from quadgen.extractor import Extractor
+
+        extractor = Extractor.from_pretrained(model, precision=precision)
+        only = _elements_to_score(labelled, extractor, model, only)
+        if given_aspects:
+            predicted = extractor.classify(labelled, split=not no_split)
+        else:
+            predicted = _predict(labelled, extractor, beams=beams, split=not no_split, domain=domain)
+    basis = Basis.of(labelled, predicted, only=only)
+    scores = score(labelled, predicted, basis)
+    if basis != Basis(Schema.of_any(labelled).elements) and any(review.labels for review in labelled):
+        logger.info(f"Compared: {basis}.")
     if scores.unlabelled:
         logger.warning(f"Gold records left out because they are not labelled: {scores.unlabelled:,}.")
     if scores.skipped:
         logger.warning(f"Records with no prediction, scored as having no quads: {scores.skipped:,}.")
-    click.echo(json.dumps(scores.to_dict(), indent=2) if as_json else _table(scores))
+    by_sentiment = sentiment_counts(labelled, predicted) if given_aspects else {}
+    click.echo(_json(scores, by_sentiment) if as_json else _table(scores, by_sentiment))
 
 
-def _predict(gold: list[Review], model: str, precision: Any, **options: Any) -> list[Review]:
-    """One record for each of `gold`. Only the labelled ones are decoded, since only they are scored."""
-    from quadgen.extractor import Extractor
+def _elements_to_score(
+    gold: list[Review], extractor: "Extractor", name: str, asked: Sequence[Element]
+) -> Sequence[Element]:
+    """A baseline's task is fixed, so it is scored on that. A T5 with fewer elements may be the wrong one."""
+    from quadgen.model_folder import BaselineSettings
 
-    extractor = Extractor.from_pretrained(model, precision=precision)
-    missing = [element for element in Schema.of(gold).elements if element not in extractor.schema.elements]
-    if missing and any(review.quads for review in gold):
+    if not any(review.labels for review in gold):
+        return asked
+    wanted = asked or Schema.of_any(gold).elements
+    shared = [element for element in wanted if element in extractor.schema.elements]
+    is_own_task = shared and not asked and isinstance(extractor.settings, BaselineSettings)
+    if (missing := [element for element in wanted if element not in shared]) and not is_own_task:
+        remedy = f", or --elements {','.join(shared)}" if shared else ""
         raise QuadgenError(
-            f"{model} predicts no {' or '.join(missing)}, which the gold has. "
-            "Use a model trained on the same elements as the gold."
+            f"{name} predicts no {' or '.join(missing)}, which {'--elements' if asked else 'the gold'} has. "
+            f"Use a model trained on the same elements as the gold{remedy}."
         )
-    unlabelled = [replace(review, quads=None) for review in gold if review.quads is not None]
-    results = iter(extractor.predict(unlabelled, **options))
-    return [review if review.quads is None else next(results) for review in gold]
+    return shared
 
 
-def _table(scores: "Scores") -> str:
+def _predict(gold: list[Review], extractor: "Extractor", **options: Any) -> list[Review]:
+    """One record for each of `gold`. Only the labelled ones are decoded, since only they are scored."""
+    results = iter(extractor.predict([review for review in gold if review.labels is not None], **options))
+    return [review if review.labels is None else next(results) for review in gold]
+
+
+def _accuracy(by_sentiment: Mapping[str, "Counts"]) -> float:
+    counts = by_sentiment.values()
+    return 100 * sum(each.hits for each in counts) / sum(each.gold for each in counts)
+
+
+def _json(scores: "Scores", by_sentiment: Mapping[str, "Counts"]) -> str:
+    result = scores.to_dict()
+    if by_sentiment:
+        result["accuracy"] = _accuracy(by_sentiment)
+        result["by_sentiment"] = {name: counts.to_dict() for name, counts in by_sentiment.items()}
+    return json.dumps(result, indent=2)
+
+
+def _table(scores: "Scores", by_sentiment: Mapping[str, "Counts"]) -> str:
     def line(name: str, *cells: str) -> str:
         return f"{name:<35}" + "".join(f"{cell:>11}" for cell in cells)
 
@@ -104,7 +146,15 @@ def _table(scores: "Scores") -> str:
         )
 
     lines = [line("", "precision", "recall", "F1", "hits", "predicted", "gold"), row("Exact match", scores)]
-    for heading, breakdown in (("One element", scores.by_element), ("Quads with", scores.by_explicitness)):
+    breakdowns = {
+        "One element": scores.by_element,
+        "Quads with": scores.by_explicitness,
+        "Given aspects": by_sentiment,
+    }
+    for heading, breakdown in breakdowns.items():
         if breakdown:
             lines += ["", heading, *(row(f"  {name}", counts) for name, counts in breakdown.items())]
-    return "\n".join([*lines, "", f"records: {scores.records:,}", f"signature: {scores.signature}"])
+    accuracy = [f"accuracy: {_accuracy(by_sentiment):.2f}"] if by_sentiment else []
+    return "\n".join(
+        [*lines, "", *accuracy, f"records: {scores.records:,}", f"signature: {scores.signature}"]
+    )

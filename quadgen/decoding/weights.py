@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from quadgen.adapter import WEIGHTS_FILE, Adapter
-from quadgen.errors import QuadgenError
+from quadgen.errors import QuadgenError, damaged
 
 FAMILIES = ("t5", "mt5")
 # By layer, the two matrices whose product LoRA adds to its weight.
@@ -66,7 +66,7 @@ class Weights:
             shape = Shape.of(json.loads((folder / "config.json").read_text(encoding="utf-8")))
             return cls(shape, {name: tensor for file in files for name, tensor in load_file(file).items()})
         except (SafetensorError, ValueError, KeyError) as error:
-            raise QuadgenError(f"{folder} is damaged ({error}). Copy the model again.") from error
+            raise damaged(folder, error) from error
 
     @classmethod
     def of(cls, model: Any) -> Self:
@@ -97,7 +97,7 @@ def read_updates(adapter: Adapter) -> Updates:
     try:
         stored = load_file(adapter.folder / WEIGHTS_FILE)
     except SafetensorError as error:
-        raise QuadgenError(f"{adapter.folder} is damaged ({error}). Copy the model again.") from error
+        raise damaged(adapter.folder, error) from error
     tensors = {name.removeprefix("base_model.model."): tensor.float() for name, tensor in stored.items()}
     return _updates(tensors, ".weight", adapter.scale)
 

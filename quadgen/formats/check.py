@@ -23,16 +23,16 @@ def describe(sets: Mapping[str, Sequence[Review]], unknown: UnknownCharacters | 
 
 
 def _describe_set(reviews: Sequence[Review], unknown: UnknownCharacters | None) -> Iterator[str]:
-    schema = Schema.of(reviews)
-    quads = [quad for review in reviews for quad in review.quads or ()]
+    schema = Schema.of_any(reviews)
+    quads = [quad for review in reviews for quad in review.labels or ()]
     texts = Counter(filter(None, (_letters(review.text) for review in reviews)))
     yield f"reviews: {len(reviews):,}"
-    yield f"  with no opinion: {sum(review.quads == [] for review in reviews):,}"
-    yield f"  not labelled: {sum(review.quads is None for review in reviews):,}"
+    yield f"  with no opinion: {sum(review.labels == [] for review in reviews):,}"
+    yield f"  not labelled: {sum(review.labels is None for review in reviews):,}"
     yield f"  repeating an earlier text: {texts.total() - len(texts):,}"
-    yield f"quads ({', '.join(schema.elements)}): {len(quads):,}"
+    yield f"{'quads' if schema.has_quads else 'labels'} ({', '.join(schema.elements)}): {len(quads):,}"
     for element in SPAN_ELEMENTS:
-        if element in schema.elements:
+        if element in schema.elements and schema.has_quads:
             yield f"  with an implicit {element}: {sum(getattr(quad, element) is None for quad in quads):,}"
     for title, element, labels in (
         ("sentiments", "sentiment", schema.sentiments),
@@ -53,7 +53,7 @@ def _describe_set(reviews: Sequence[Review], unknown: UnknownCharacters | None) 
 def _lost_spans(reviews: Iterable[Review]) -> Iterator[str]:
     for review in reviews:
         view = View.of(review.text)
-        for quad in review.quads or ():
+        for quad in review.labels or ():
             yield from (f"{review.origin}: {span.text!r}" for span in quad.spans if not view.locate(span))
 
 
@@ -63,7 +63,7 @@ def _compare(reviews: Sequence[Review], earlier: Sequence[Review]) -> Iterator[s
     yield from _section(
         "reviews in both", [f"{review.origin} = {origins[text]}" for review, text in shared], 10
     )
-    known, schema = Schema.of(earlier), Schema.of(reviews)
+    known, schema = Schema.of_any(earlier), Schema.of_any(reviews)
     keys = set(map(label_key, known.categories + known.sentiments))
     unseen = [label for label in schema.categories + schema.sentiments if label_key(label) not in keys]
     yield from _section("labels that are new", unseen)

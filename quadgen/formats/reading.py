@@ -14,6 +14,7 @@ from quadgen.formats import (
     aste,
     columns,
     delimited,
+    ecpe,
     hub_dataset,
     json_text,
     label_studio,
@@ -21,15 +22,16 @@ from quadgen.formats import (
     memd,
     plain_text,
     registry,
+    semeval,
 )
 from quadgen.formats.columns import Fields, Row
-from quadgen.formats.records import from_record
+from quadgen.formats.records import from_record, has_pairs
 from quadgen.formats.source import Source, opened
 from quadgen.quads import Review
 
 logger = logging.getLogger(__name__)
 
-_NOT_READ = (".xls", ".xlsb", ".ods", ".numbers", ".doc", ".docx", ".pdf", ".rtf", ".xml", ".html", ".htm")
+_NOT_READ = (".xls", ".xlsb", ".ods", ".numbers", ".doc", ".docx", ".pdf", ".rtf", ".html", ".htm")
 _ARCHIVES = (".zip", ".gz", ".bz2", ".xz", ".zst", ".7z")
 _LABELS_HELP = (
     "Labels are a table with the columns text, aspect, category, opinion and sentiment, "
@@ -42,7 +44,7 @@ def read_reviews(
 ) -> Iterator[Review]:
     """Stream a file's reviews without labels, one for each row. "-" is standard input."""
     for row, review in enumerate(_Reader("test", text_column, encoding, labels="ignored").read(source)):
-        yield replace(review, quads=None, skipped=None, row=row)
+        yield replace(review, quads=None, pairs=None, skipped=None, row=row)
 
 
 def read_labelled(
@@ -106,8 +108,10 @@ class _Reader:
                     f"{source.name} is in a format that quadgen does not read. Save it as CSV, or as xlsx "
                     "without a password."
                 )
+            if semeval.recognises(source):
+                yield from semeval.read(source)
             # These two libraries are slow to import.
-            if source.begins_with(b"PK\x03\x04"):
+            elif source.begins_with(b"PK\x03\x04"):
                 from quadgen.formats import xlsx
 
                 yield from self._rows(xlsx.rows(source, self.text_column), source.name)
@@ -126,7 +130,7 @@ class _Reader:
             raise QuadgenError(f"{source.name} holds text, not what its name says. Name it .csv or .jsonl.")
         if source.suffix in (".json", ".jsonl", ".ndjson") or json_text.recognises(head):
             return self._rows(json_text.rows(source), source.name)
-        for benchmark in (aste, asqp, acos):
+        for benchmark in (aste, asqp, acos, ecpe):
             if benchmark.recognises(head):
                 return benchmark.read(source)
         layout = delimited.layout_of(source, self.text_column)
@@ -149,7 +153,7 @@ class _Reader:
             yield from (memd.review_of(cells, origin) for cells, origin in rows)
         elif label_studio.recognises(sample[0]):
             yield from label_studio.read(rows)
-        elif any(isinstance(cells.get("quads", ""), list | None) for cells in sample):
+        elif any(map(_is_record, sample)):
             yield from self._records(rows, names, sample, source)
         elif (columns.is_whole_own_table if self.labels == "ignored" else label_table.recognises)(names):
             column = self._column(names, source) or label_table.review_column(names, sample)
@@ -170,12 +174,14 @@ class _Reader:
     ) -> Iterator[Review]:
         column = "text"
         if "text" not in names or self.text_column in names:
-            others = [name for name in names if name != "quads"]
+            others = [name for name in names if name not in ("quads", "pairs")]
             column = _announced(
                 self._column(others, source) or columns.review_column(others, sample), others, source
             )
         for cells, origin in rows:
-            record = dict(cells) | ({"quads": None} if self.labels == "ignored" else {})
+            record = dict(cells)
+            if self.labels == "ignored":
+                record["pairs" if has_pairs(record) else "quads"] = []
             if column != "text" and "text" in record:
                 record[f"{columns.RENAMED}text"] = record["text"]
             record["text"] = record.pop(column, None)
@@ -200,6 +206,12 @@ class _Reader:
             yield Review(columns.text_of(text), fields=Fields.beside(column, cells), origin=origin)
         if missing:
             logger.warning('Records without "%s", which count as empty reviews: %s.', column, f"{missing:,}")
+
+
+def _is_record(cells: Mapping[str, Any]) -> bool:
+    if has_pairs(cells):
+        return bool(cells["pairs"]) or "fields" in cells  # an empty list alone could be anybody's
+    return isinstance(cells.get("quads", ""), list | None)
 
 
 def _announced(column: str | None, names: Sequence[str], source: str) -> str:

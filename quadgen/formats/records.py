@@ -1,4 +1,4 @@
-"""quadgen's own record: a review and its quads as a JSON object."""
+"""quadgen's own record: a review and its quads, or a document and its pairs, as a JSON object."""
 
 import re
 from collections.abc import Mapping
@@ -7,29 +7,31 @@ from typing import Any
 from quadgen.errors import QuadgenError
 from quadgen.formats.columns import number, whole_number
 from quadgen.formats.json_text import plain
-from quadgen.quads import ELEMENTS, SPAN_ELEMENTS, Quad, Review, Span
+from quadgen.quads import ELEMENTS, PAIR_ELEMENTS, SPAN_ELEMENTS, Pair, Quad, Review, Span
 
 _KEYS = ("row", "text", "fields", "quads", "skipped")
 _QUAD = '{"aspect": "soup", "category": "food quality", "opinion": "cold", "sentiment": "negative"}'
+_PAIR = '{"emotion": "she was glad", "cause": "the rain had stopped"}'
 
 
 def to_record(review: Review) -> dict[str, Any]:
     record: dict[str, Any] = {} if review.row is None else {"row": review.row}
     record["text"] = review.text
     record["fields"] = plain(review.fields)
-    record["quads"] = None if review.quads is None else [_quad_record(quad) for quad in review.quads]
+    labels = None if review.labels is None else [_label_record(label) for label in review.labels]
+    record["quads" if review.pairs is None else "pairs"] = labels
     if review.skipped is not None:
         record["skipped"] = review.skipped
     return record
 
 
-def _quad_record(quad: Quad) -> dict[str, Any]:
+def _label_record(label: Quad | Pair) -> dict[str, Any]:
     record: dict[str, Any] = {}
-    for element in quad.elements:
-        value = getattr(quad, element)
+    for element in label.elements:
+        value = getattr(label, element)
         record[element] = _span_record(value) if isinstance(value, Span) else value
-    if quad.confidence is not None:
-        record["confidence"] = quad.confidence
+    if label.confidence is not None:
+        record["confidence"] = label.confidence
     return record
 
 
@@ -61,6 +63,9 @@ def _review(record: Mapping[str, Any], origin: str) -> Review:
         fields["fields"] = record["fields"]
     if row is not None and (row := whole_number(row)) is None:
         fields["row"] = record["row"]
+    if has_pairs(record):
+        pairs = [_pair(pair, text) for pair in fields.pop("pairs")]
+        return Review(text, None, row, fields, origin=origin, pairs=pairs)
     quads = None if quads is None or (skipped and not quads) else [_quad(quad, text) for quad in quads]
     # A review that someone has since labelled is no longer skipped.
     return Review(text, quads, row, fields, str(skipped) if skipped and not quads else None, origin=origin)
@@ -83,6 +88,24 @@ def _quad(record: Any, text: str) -> Quad:
     if not values or (unknown and not record.keys() >= {*ELEMENTS}):
         raise ValueError(f"a quad has the keys {', '.join(record) or '{}'}. Write it as {_QUAD}.")
     return Quad(**values, confidence=number(record.get("confidence")), elements=tuple(values))
+
+
+def has_pairs(record: Mapping[str, Any]) -> bool:
+    """Whether this is a record of pairs, and not one with a user's own column of that name."""
+    pairs = record.get("pairs")
+    if "quads" in record or not isinstance(pairs, list):
+        return False
+    return not pairs or (
+        isinstance(pairs[0], Mapping) and any(key.strip().lower() in PAIR_ELEMENTS for key in pairs[0])
+    )
+
+
+def _pair(record: Any, text: str) -> Pair:
+    values = {key.strip().lower(): v for key, v in record.items()} if isinstance(record, Mapping) else {}
+    emotion, cause = (_span(values.get(element), text) for element in PAIR_ELEMENTS)
+    if emotion is None or cause is None:
+        raise ValueError(f"the pair {record!r:.60} lacks an emotion or a cause. Write it as {_PAIR}.")
+    return Pair(emotion, cause, number(values.get("confidence")))
 
 
 def _span(value: Any, text: str) -> Span | None:

@@ -1,6 +1,6 @@
 """From reviews to a file, in the format that its suffix names."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from quadgen.errors import QuadgenError
@@ -11,14 +11,26 @@ from quadgen.formats.records import to_record
 from quadgen.formats.spool import temporary_spool
 from quadgen.quads import Review
 
-SUFFIXES = ("jsonl", "json", "csv", "tsv", "xlsx", "parquet")
+_JSON = ("jsonl", "json")
+SUFFIXES = (*_JSON, "csv", "tsv", "xlsx", "parquet")
 BENCHMARKS = {"asqp": asqp.write, "acos": acos.write, "aste": aste.write, "memd": memd.write}
 
 
-def check_writable(path: str | Path) -> None:
-    """Refuse a name that does not say which format to write."""
+def check_writable(path: str | Path, *, quads: bool = True) -> None:
+    """Refuse a name that does not say which format to write, or a table for what are not `quads`."""
     if _suffix(path) not in SUFFIXES:
         raise QuadgenError(f"{path}: end the output's name in one of .{', .'.join(SUFFIXES)}.")
+    if not quads and _suffix(path) not in _JSON:
+        raise QuadgenError(f"{path}: a table cannot hold unlinked terms or pairs of clauses. Write .jsonl.")
+
+
+def refusing_pairs(reviews: Iterable[Review]) -> Iterator[Review]:
+    for review in reviews:
+        if review.pairs is not None:
+            raise QuadgenError(
+                f"{review.origin or 'A record'}: only JSON holds pairs of clauses. Write .jsonl."
+            )
+        yield review
 
 
 def write_reviews(reviews: Iterable[Review], path: str | Path, to: str | None = None) -> None:
@@ -26,6 +38,8 @@ def write_reviews(reviews: Iterable[Review], path: str | Path, to: str | None = 
     if to is None:
         check_writable(path)
         to = _suffix(path)
+    if to not in _JSON:
+        reviews = refusing_pairs(reviews)
     with atomic_path(path) as partial:
         if to in BENCHMARKS:
             BENCHMARKS[to](reviews, partial)

@@ -73,6 +73,8 @@ def summarise(
 def _load(reviews: Iterable[Review], store: Store, by: str | None) -> Census:
     census = Census()
     for number, review in enumerate(reviews):
+        if review.pairs is not None:
+            raise QuadgenError(f"{review.origin}: the report is of quads, and cannot show pairs of clauses.")
         value = "" if by is None else _value(review.fields, by)
         census.reviews += 1
         census.values[value] += 1

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Self
 
 from tokenizers import Tokenizer
+from tokenizers.pre_tokenizers import ByteLevel
 
 from quadgen import hub
-from quadgen.errors import QuadgenError
+from quadgen.errors import QuadgenError, damaged
 
 MAX_SOURCE_TOKENS = 1024
 # A longer "word" is a link or a stuck key. The model reads its beginning, and a span still holds all of it.
@@ -18,14 +19,16 @@ _WORD_START = "▁"
 
 
 class Speller:
-    def __init__(self, tokenizer: Tokenizer) -> None:
-        self._tokenizer = Tokenizer.from_str(tokenizer.to_str())
-        self._tokenizer.no_padding()
-        self._tokenizer.no_truncation()
-        end, unknown = tokenizer.token_to_id("</s>"), tokenizer.token_to_id("<unk>")
-        if end is None or unknown is None:
-            raise QuadgenError("The tokenizer lacks </s> or <unk>, so it is not a T5's.")
-        self.end, self.unknown = end, unknown
+    def __init__(self, tokenizer: Tokenizer, end: str = "</s>", unknown: str = "<unk>") -> None:
+        self.tokenizer = Tokenizer.from_str(tokenizer.to_str())
+        self.tokenizer.no_padding()
+        self.tokenizer.no_truncation()
+        end_id, unknown_id = tokenizer.token_to_id(end), tokenizer.token_to_id(unknown)
+        if end_id is None or unknown_id is None:
+            raise QuadgenError(f"The tokenizer lacks {end} or {unknown}, so it is not this model's.")
+        self.end, self.unknown = end_id, unknown_id
+        # RoBERTa's tokens hold the space before a word.
+        self._space = " " if isinstance(tokenizer.pre_tokenizer, ByteLevel) else ""
         self._word_start = tokenizer.token_to_id(_WORD_START)
         self.word = lru_cache(maxsize=100_000)(self._spell)
 
@@ -34,10 +37,7 @@ class Speller:
         path = hub.folder(name_or_folder, ["tokenizer.json"]) / "tokenizer.json"
         if not path.is_file():
             raise QuadgenError(f"{name_or_folder} has no tokenizer.json. Copy it from the base model.")
-        try:
-            return cls(Tokenizer.from_file(str(path)))
-        except Exception as error:  # the only class that tokenizers raises
-            raise QuadgenError(f"{path} is damaged ({error}). Copy the model again.") from error
+        return cls(read_tokenizer(path))
 
     def words(self, words: Iterable[str]) -> list[int]:
         return [token for word in words for token in self.word(word)]
@@ -59,7 +59,8 @@ class Speller:
         return word.isascii() or self.unknown not in self.word(word)
 
     def _encode(self, word: str) -> list[int]:
-        return self._tokenizer.encode(word.encode(errors="replace").decode(), add_special_tokens=False).ids
+        spaced = self._space * word[:1].isalnum() + word.encode(errors="replace").decode()
+        return self.tokenizer.encode(spaced, add_special_tokens=False).ids
 
     def _spell(self, word: str) -> tuple[int, ...]:
         tokens = self._encode(word)
@@ -71,6 +72,13 @@ class Speller:
         if len(tokens) > 1 and tokens[0] == self._word_start and not word.isalnum():
             tokens = tokens[1:]
         return tuple(tokens[:_MAX_WORD_TOKENS]) or (self.unknown,)
+
+
+def read_tokenizer(path: Path) -> Tokenizer:
+    try:
+        return Tokenizer.from_file(str(path))
+    except Exception as error:  # the only class that tokenizers raises
+        raise damaged(path, error) from error
 
 
 _BARE = {"ø": "o", "Ø": "O", "æ": "ae", "Æ": "Ae", "ł": "l", "Ł": "L", "đ": "d", "Đ": "D", "ı": "i"}

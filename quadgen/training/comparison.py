@@ -15,8 +15,9 @@ from quadgen.errors import QuadgenError
 from quadgen.extractor import Extractor
 from quadgen.files import atomic_path
 from quadgen.formats import read_labelled, to_record, write_reviews
-from quadgen.quads import Review
-from quadgen.scoring import paired_bootstrap, score
+from quadgen.model_folder import read_settings
+from quadgen.quads import Element, Review, Schema
+from quadgen.scoring import Basis, paired_bootstrap, score
 from quadgen.targets.template import Template
 from quadgen.training.loop import METRICS_FILE
 from quadgen.training.recipe import Recipe
@@ -45,6 +46,7 @@ def compare(
     ).hexdigest()
     templates = {name: Template.load(recipe.template) for name, recipe in recipes.items()}
     results: dict[str, list[Result]] = {name: [] for name in recipes}
+    shared = Schema.of_any(gold).elements
     for seed in seeds:
         for name, recipe in recipes.items():
             folder, seeded = out / f"{name}-seed{seed}", recipe.model_copy(update={"seed": seed})
@@ -55,23 +57,28 @@ def compare(
                 _predict(folder, gold, seeded)
             timing = json.loads((folder / "timing.json").read_text(encoding="utf-8"))
             results[name].append(Result(read_labelled(folder / "predictions.jsonl"), **timing))
-    return table(gold, results)
+            if recipe.system:
+                shared = tuple(e for e in shared if e in read_settings(folder).schema.elements) or shared
+    return table(gold, results, shared)
 
 
-def table(gold: list[Review], results: Mapping[str, Sequence[Result]]) -> str:
+def table(gold: list[Review], results: Mapping[str, Sequence[Result]], only: Sequence[Element] = ()) -> str:
+    """Every recipe is scored on the same elements. The heading names them, if they are not the gold's."""
     first = next(iter(results))
+    basis = Basis.of(gold, *(run.predictions for runs in results.values() for run in runs), only=only)
+    measure = "F1" if basis == Basis(Schema.of_any(gold).elements) else f"F1 on {basis}"
     rows = [
-        ["Recipe", "F1", "Training, min", "Sentences/s", f"Against {first} (95% interval)", "p"],
+        ["Recipe", measure, "Training, min", "Sentences/s", f"Against {first} (95% interval)", "p"],
         ["---"] * 6,
     ]
     for name, runs in results.items():
-        f1 = [score(gold, run.predictions).f1 for run in runs]
+        f1 = [score(gold, run.predictions, basis).f1 for run in runs]
         against = ["", ""]
         if name != first:
             pooled = (
                 [review for run in some for review in run.predictions] for some in (results[first], runs)
             )
-            gap = paired_bootstrap(gold * len(runs), *pooled, runs=len(runs))
+            gap = paired_bootstrap(gold * len(runs), *pooled, runs=len(runs), basis=basis)
             against = [
                 "{:+.2f} ({:+.1f} to {:+.1f})".format(gap.difference, *gap.interval),
                 f"{gap.p_value:.3f}",

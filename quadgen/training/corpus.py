@@ -11,7 +11,7 @@ from typing import Any, Self
 from quadgen import resources
 from quadgen.errors import QuadgenError
 from quadgen.formats import read_labelled, to_record
-from quadgen.quads import Review, Schema, label_key
+from quadgen.quads import PAIR_ELEMENTS, Review, Schema, label_key
 from quadgen.targets.sentences import Sentence, labelled_sentences
 from quadgen.targets.spelling import MAX_SOURCE_TOKENS, Speller
 
@@ -27,6 +27,7 @@ _SENTENCES_TO_ONE_WITHOUT = 5
 class Corpus:
     schema: Schema
     reviews: list[Review]
+    train: list[Review]  # those of `reviews` that are not held out
     sentences: list[Sentence]
     dev: list[Review]
     dev_is_held_out: bool  # False where there was too little data, and it is the training data itself
@@ -35,29 +36,33 @@ class Corpus:
     @classmethod
     def read(cls, train: Any, dev: Any = None, *, split: bool = True, **reading: Any) -> Self:
         reviews = read_labelled(train, split="train", **reading)
-        labelled = [review for review in reviews if review.quads is not None]
-        if not any(review.quads for review in labelled):
+        labelled = _labelled(reviews)
+        if not any(review.labels for review in labelled):
             raise QuadgenError(f"{train} has no quads to learn from. Give --train a labelled file.")
-        schema = Schema.of(labelled)
+        schema = Schema.of_any(labelled)
         if dev is not None:
-            held = [
-                review for review in read_labelled(dev, split="dev", **reading) if review.quads is not None
-            ]
-            if not any(review.quads for review in held):
+            held = _labelled(read_labelled(dev, split="dev", **reading))
+            if not any(review.labels for review in held):
                 raise QuadgenError(f"{dev} has no quads to score against. Give --dev a labelled file.")
-            Schema.of(labelled + held)  # refuses differing elements now, and not after the first epoch
+            # Differing elements are refused now, and not after the first epoch.
+            if (scored := Schema.of_any(held).elements) != schema.elements:
+                raise QuadgenError(
+                    f"{dev} has {', '.join(scored)}, but {train} has {', '.join(schema.elements)}. "
+                    "Give both the same elements, with null for an implicit aspect or opinion."
+                )
         else:
             held = _hold_out(labelled)
             texts = {review.text for review in held}
             reviews = [review for review in reviews if review.text not in texts]
-        sentences = labelled_sentences(reviews, split=split)
-        if not any(sentence.quads for sentence in sentences):
+        has_pairs = schema.elements == PAIR_ELEMENTS
+        sentences = [] if has_pairs else labelled_sentences(reviews, split=split)
+        if not has_pairs and not any(sentence.quads for sentence in sentences):
             raise QuadgenError(
                 f"No quad of {train} has its spans in its text. Copy spans from the text exactly."
             )
-        records = json.dumps([(r.text, to_record(r)["quads"]) for r in (*reviews, *held)])
-        digest = hashlib.sha256(records.encode()).hexdigest()
-        return cls(schema, labelled, sentences, held or labelled, bool(held), digest)
+        labels = [(r.text, to_record(r).get("pairs" if has_pairs else "quads")) for r in (*reviews, *held)]
+        digest = hashlib.sha256(json.dumps(labels).encode()).hexdigest()
+        return cls(schema, labelled, _labelled(reviews), sentences, held or labelled, bool(held), digest)
 
     def with_no_opinion(self) -> Self:
         """Add sentences that hold no opinion, if there are too few to learn from."""
@@ -84,20 +89,26 @@ class Corpus:
             raise QuadgenError(f"No review with a category has a value under {column}. Check domain_column.")
         return {domain: tuple(sorted(found[domain])) for domain in sorted(found)}
 
-    def check(self, speller: Speller, base: str) -> None:
+    def check_script(self, speller: Speller, base: str, multilingual: str) -> None:
         unread = [sentence for sentence in self.sentences if not speller.can_read(sentence.view.words)]
         if 2 * len(unread) > len(self.sentences):
             raise QuadgenError(
                 f"The tokenizer of {base} cannot spell {len(unread)} of the {len(self.sentences)} training "
                 f"sentences (the first is {unread[0].origin}). "
-                "Use a multilingual model: --base google/mt5-small."
+                f"Use a multilingual model: --base {multilingual}."
             )
+
+    def check_length(self, speller: Speller) -> None:
         for sentence in self.sentences:
             if len(speller.words(sentence.view.words)) > MAX_SOURCE_TOKENS:
                 raise QuadgenError(
                     f"{sentence.origin}: over {MAX_SOURCE_TOKENS:,} tokens that cannot be split (a quad "
                     "has no span or reaches across them, or splitting is off). Make it several reviews."
                 )
+
+
+def _labelled(reviews: list[Review]) -> list[Review]:
+    return [review for review in reviews if review.labels is not None]
 
 
 def _hold_out(labelled: list[Review]) -> list[Review]:

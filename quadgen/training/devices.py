@@ -41,6 +41,11 @@ def start_accelerator(precision: str, out: Path, trackers: Sequence[str]) -> Acc
     return accelerator
 
 
+def described(accelerator: Accelerator) -> str:
+    processes = accelerator.num_processes
+    return f"{processes} processes" if processes > 1 else f"the {accelerator.device.type} device"
+
+
 def _on_cpu() -> bool:
     """Unless told that they are on a CPU, several processes would each think itself the only one."""
     return parse_flag_from_env("ACCELERATE_USE_CPU") or not torch.cuda.is_available()

@@ -1,8 +1,8 @@
 """Token ids to train on, and their batches."""
 
 import random
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
 
 from quadgen.targets.format import TargetFormat
 from quadgen.targets.sentences import Sentence
@@ -10,6 +10,8 @@ from quadgen.targets.spelling import Speller
 
 # Sorting within a few batches' worth saves most of the padding, and still mixes them anew each epoch.
 _BATCHES_A_BUCKET = 8
+
+Item = TypeVar("Item")
 
 
 class Target(NamedTuple):
@@ -28,6 +30,9 @@ class Example(NamedTuple):
     def scored(self) -> int:
         return sum(target.scored for target in self.targets)
 
+    def length(self) -> int:
+        return len(self.source) + max(len(target.tokens) for target in self.targets)
+
 
 def examples_of(
     sentence: Sentence, orders: Sequence[str], form: TargetFormat, speller: Speller
@@ -42,18 +47,19 @@ def examples_of(
 
 
 def shuffled_batches(
-    examples: Sequence[Example], size: int, seed: str, *, bucketed: bool
-) -> list[list[Example]]:
+    examples: Sequence[Item],
+    size: int,
+    seed: str,
+    length: Callable[[Item], int] | None,
+    batches_a_bucket: int = _BATCHES_A_BUCKET,
+) -> list[list[Item]]:
+    """With `length`, a batch holds examples of like length."""
     chance = random.Random(seed)
     order = chance.sample(examples, len(examples))
-    if bucketed:
-        bucket = size * _BATCHES_A_BUCKET
+    if length:
+        bucket = size * batches_a_bucket
         for first in range(0, len(order), bucket):
-            order[first : first + bucket] = sorted(order[first : first + bucket], key=_length)
+            order[first : first + bucket] = sorted(order[first : first + bucket], key=length)
     batches = [order[first : first + size] for first in range(0, len(order), size)]
     chance.shuffle(batches)
     return batches
-
-
-def _length(example: Example) -> int:
-    return len(example.source) + max(len(target.tokens) for target in example.targets)

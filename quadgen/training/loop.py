@@ -38,6 +38,11 @@ class Share(Generic[Item]):
     mine: range  # indices into `part`
     processes: int
 
+    @property
+    def items(self) -> list[Item]:
+        """Never none: a process with nothing to do must still take part in the backward pass."""
+        return [self.part[index] for index in self.mine] or self.part[:1]
+
 
 class Task(nn.Module, ABC, Generic[Item]):
     @abstractmethod
@@ -51,9 +56,6 @@ class Task(nn.Module, ABC, Generic[Item]):
     @abstractmethod
     def dev_score(self) -> float | None:
         """Higher is better. With None, the last epoch is kept."""
-
-    @abstractmethod
-    def save(self, folder: Path) -> None: ...
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,35 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, ValidationError, field_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from quadgen import resources
 from quadgen.errors import invalid
+from quadgen.model_folder import BaselineName
 from quadgen.targets.template import Declaration
 
 DEFAULT_RECIPE = "default"
+
+_EVERY_SYSTEM = {"system", "base", "epochs", "lr", "batch_size", "accumulate", "seed", "lowercase", "split"}
+_EVERY_SYSTEM |= {"dropout", "weight_decay", "train_embeddings", "precision"}
+_BASELINE_SETTINGS: dict[BaselineName, set[str]] = {
+    "extract-classify": {"lora"},
+    "ote-mtl": {"vectors"},
+    "cmla": {"vectors"},
+    "csae": {"lora", "vectors"},
+    "lcfs": {"lora", "vectors", "aspect_model", "variant", "focus_distance"},
+    "ecpe": {"vectors", "variant"},
+}
+_ONLY_BASELINES = {"vectors", "aspect_model", "variant", "focus_distance"}
+_VARIANTS: dict[str | None, list[str]] = {"lcfs": ["cdw", "cdm"], "ecpe": ["inter-ec", "inter-ce", "indep"]}
 
 
 class Negatives(Declaration):
@@ -20,6 +42,7 @@ class Negatives(Declaration):
 
 
 class Recipe(Declaration):
+    system: BaselineName | None = None  # None: a T5 with a template
     template: str = "paraphrase"
     base: str = "google-t5/t5-small"
     epochs: PositiveInt = 16
@@ -43,19 +66,17 @@ class Recipe(Declaration):
     train_embeddings: bool = False
     gradient_checkpointing: bool = False
     precision: Literal["auto", "fp32", "bf16", "int8"] = "auto"
+    vectors: str | None = None
+    aspect_model: str | None = None
+    variant: str | None = None
+    focus_distance: NonNegativeInt = 4
 
     @classmethod
     def load(cls, name_or_file: str | Path | None = None, **overrides: Any) -> Self:
         """Read a built-in recipe or a file. Overrides that are None are not given."""
         source = name_or_file or DEFAULT_RECIPE
-        declared = resources.read_declaration(source, resources.RECIPES)
-        beside = Path(source).parent / str(declared.get("template"))
-        if beside.suffix == ".toml" and beside.is_file():
-            declared["template"] = str(beside)
-        if parent := declared.pop("extends", None):
-            declared = _overridden(resources.read_declaration(str(parent), resources.RECIPES), declared)
         declared = _overridden(
-            declared, {name: value for name, value in overrides.items() if value is not None}
+            _declared(source), {name: value for name, value in overrides.items() if value is not None}
         )
         try:
             return cls.model_validate(declared)
@@ -69,6 +90,34 @@ class Recipe(Declaration):
             orders.replace(",", " ").split() if isinstance(orders, str) and not orders.isdigit() else orders
         )
 
+    @model_validator(mode="after")
+    def _check_system(self) -> Self:
+        given = {name for name in self.model_fields_set if getattr(self, name) is not None}
+        allowed = _EVERY_SYSTEM | _BASELINE_SETTINGS[self.system] if self.system else given - _ONLY_BASELINES
+        if unused := sorted(given - allowed):
+            raise ValueError(f"{self.system or 'a generative model'} has no setting {', '.join(unused)}")
+        if self.variant and self.chosen_variant not in (variants := _VARIANTS[self.system]):
+            raise ValueError(f"{self.system} has the variants {', '.join(variants)}, not {self.variant}")
+        if self.is_recurrent and self.precision not in ("auto", "fp32"):
+            raise ValueError(f"{self.system} trains in fp32, not {self.precision}")
+        return self
+
+    @property
+    def chosen_variant(self) -> str | None:
+        return (self.variant or _VARIANTS[self.system][0]).lower() if self.system in _VARIANTS else None
+
+    @property
+    def is_recurrent(self) -> bool:
+        """Whether this is a baseline over word vectors, with no pretrained encoder."""
+        return self.system is not None and "lora" not in _BASELINE_SETTINGS[self.system]
+
+    def identity(self) -> dict[str, Any]:
+        """How a batch is computed may change on resuming, for instance after running out of memory."""
+        return self.model_dump(exclude={"accumulate", "gradient_checkpointing", "precision"})
+
+    def baseline_rate(self) -> float:
+        return self.lr or (1e-3 if self.is_recurrent else 5e-4 if self.lora else 3e-5)
+
     def learning_rate(self, model_width: int) -> float:
         is_small = model_width <= 512
         if self.lora:
@@ -76,8 +125,27 @@ class Recipe(Declaration):
         return self.lr or (1e-3 if is_small else 3e-4)
 
 
+def _declared(source: str | Path) -> dict[str, Any]:
+    declared = resources.read_declaration(source, resources.RECIPES)
+    beside = Path(source).parent / str(declared.get("template"))
+    if beside.suffix == ".toml" and beside.is_file():
+        declared["template"] = str(beside)
+    if not (parent := declared.pop("extends", None)):
+        return declared
+    # Only a built-in recipe may in turn extend one, so that no file can lead back to itself.
+    is_built_in = parent in resources.names(resources.RECIPES)
+    inherited = (
+        _declared(parent) if is_built_in else resources.read_declaration(str(parent), resources.RECIPES)
+    )
+    return _overridden(inherited, declared)
+
+
 def _overridden(declared: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
-    # A learning rate suits one model, tuned one way.
-    if any(name in overrides and overrides[name] != declared.get(name) for name in ("base", "lora")):
+    changed = {name for name in overrides if overrides[name] != declared.get(name)}
+    is_baseline = "system" in declared
+    # A learning rate suits one T5, tuned one way.
+    if "lora" in changed or ("base" in changed and not is_baseline):
         declared = declared | {"lr": None}
+    if "base" in changed and is_baseline:
+        declared = declared | {"aspect_model": None}
     return declared | overrides

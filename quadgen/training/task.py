@@ -45,13 +45,11 @@ class Generation(Task[Example]):
     def batches(self, epoch: int) -> list[list[Example]]:
         recipe = self._recipe
         # Sentences of one length tend to share labels, which would leave the contrastive loss few negatives.
-        return shuffled_batches(
-            self._examples, recipe.batch_size, f"{recipe.seed} {epoch}", bucketed=not recipe.contrastive
-        )
+        length = None if recipe.contrastive else Example.length
+        return shuffled_batches(self._examples, recipe.batch_size, f"{recipe.seed} {epoch}", length)
 
     def forward(self, share: Share[Example]) -> Tensor:
-        # A process with nothing to do must still take part in the backward pass.
-        examples = [share.part[index] for index in share.mine] or share.part[:1]
+        examples = share.items
         encoded = self.t5.encode([example.source for example in examples])
         states = self.t5.decode(
             encoded, [[target.tokens for target in example.targets] for example in examples]

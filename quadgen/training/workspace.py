@@ -77,6 +77,7 @@ class Workspace:
         for path in model_files(self.out):
             path.unlink()
         for path in sorted(staged.iterdir(), key=lambda path: path.name == SETTINGS_FILE):
+            shutil.copymode(staged / SETTINGS_FILE, path)  # safetensors lets only the owner read
             path.replace(self.out / path.name)
         staged.rmdir()
         self._clear()

@@ -76,8 +76,11 @@ def test_a_wrong_name_lists_the_right_ones(served, name, choice):
 
 
 def test_the_checksums_are_those_of_the_published_files(shared_data):
+    copies = {}
+    for line in (shared_data / "sources.tsv").read_text().splitlines():
+        file, *place, _ = line.split("\t")
+        copies[tuple(place)] = shared_data / file
     for benchmark in registry.benchmarks().values():
-        for split, entry in benchmark.splits.items():
-            assert (
-                hashlib.sha256(benchmark.path(split, shared_data).read_bytes()).hexdigest() == entry["sha256"]
-            )
+        for entry in benchmark.splits.values():
+            copy = copies[benchmark.repository, benchmark.commit, entry["path"]]
+            assert hashlib.sha256(copy.read_bytes()).hexdigest() == entry["sha256"]

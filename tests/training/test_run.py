@@ -71,7 +71,10 @@ def metrics(folder):
     return [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
 
 
-@pytest.mark.parametrize("recipe", sorted({*resources.names(resources.RECIPES)} - {"builtin"}))
+GENERATIVE = [name for name in resources.names(resources.RECIPES) if not Recipe.load(name).system]
+
+
+@pytest.mark.parametrize("recipe", sorted({*GENERATIVE} - {"builtin"}))
 def test_every_recipe_trains_and_decodes(flags, tmp_path, recipe):
     run(flags("model", recipe))
     extractor = Extractor.from_pretrained(tmp_path / "model")
@@ -229,6 +232,7 @@ def test_a_model_is_not_overwritten_unasked(flags, tmp_path):
     run(flags("model", "--lora", 2, "--overwrite"))
     assert [path.name for path in (tmp_path / "model").glob("*.safetensors")] == ["adapter_model.safetensors"]
     assert (tmp_path / "model" / "notes.txt").read_text() == "mine"
+    assert len({path.stat().st_mode for path in (tmp_path / "model").iterdir()}) == 1
 
 
 def test_a_nan_loss_stops_the_run(flags, tmp_path):

@@ -1,0 +1,1 @@
+"""The non-generative systems, one file each, and the parts that they share."""

@@ -1,0 +1,82 @@
+"""A T5 with its template: reviews in, quads out."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+import torch
+
+from quadgen.adapter import Adapter, tokenizer_source
+from quadgen.decoding.decoder import Decoder
+from quadgen.decoding.layers import Precision
+from quadgen.decoding.t5 import T5
+from quadgen.decoding.weights import Weights
+from quadgen.model_folder import Settings
+from quadgen.quads import Quad, Review
+from quadgen.scoring import quad_key
+from quadgen.targets.readable import Readable, in_sentences, readable
+from quadgen.targets.spelling import MAX_SOURCE_TOKENS, Speller
+from quadgen.text import View
+
+
+class Generative:
+    def __init__(self, model: T5, speller: Speller, settings: Settings) -> None:
+        self._model, self._speller, self.settings = model, speller, settings
+
+    @classmethod
+    def load(cls, folder: Path, settings: Settings, precision: Precision, device: torch.device) -> Self:
+        return cls(T5(_weights(folder), precision, device), Speller.load(tokenizer_source(folder)), settings)
+
+    def predict(
+        self, reviews: Sequence[Review], *, split: bool, beams: int | None = None, domain: str | None = None
+    ) -> list[Review]:
+        beams = beams or self.settings.beams
+        form, calibrated = self.settings.narrowed(domain), self.settings.calibration(beams)
+        decoder = Decoder(self._model, form, self._speller, self.settings.min_share)
+        read = [
+            readable(
+                review,
+                self._speller,
+                in_sentences if split and not review.whole else self._whole,
+                sees_emoji=form.sees_emoji,
+            )
+            for review in reviews
+        ]
+        distinct = {tuple(form.source(view)): None for views, _ in read for view in views}
+        # The longest go first, so that no long straggler is left to finish alone.
+        sentences = sorted(distinct, key=len, reverse=True)
+        decoded = dict(zip(sentences, decoder.decode(sentences, beams), strict=True))
+
+        def quads(view: View) -> list[Quad]:
+            unique: dict[object, Quad] = {}
+            for placed, raw in decoded[tuple(form.source(view))].items():
+                quad = form.quad(placed, view, round(calibrated(raw), 4))
+                unique.setdefault(quad_key(quad, quad.elements), quad)
+            return list(unique.values())
+
+        return [
+            replace(
+                review,
+                quads=None if skipped else [quad for view in views for quad in quads(view)],
+                pairs=None,
+                skipped=skipped,
+            )
+            for review, (views, skipped) in zip(reviews, read, strict=True)
+        ]
+
+    def _whole(self, view: View) -> Readable:
+        if len(self._speller.words(view.words)) > MAX_SOURCE_TOKENS:
+            return Readable([], f"longer than {MAX_SOURCE_TOKENS:,} tokens and not to be split")
+        return Readable([view])
+
+
+def _weights(folder: Path) -> Weights:
+    adapter = Adapter.find(folder)
+    if adapter is None:
+        return Weights.read(folder)
+    if any((base := adapter.base_folder()).glob("model*.safetensors")):
+        return Weights.read(base).adapted(adapter)
+    from quadgen.pretrained import load_model  # slow to import, but it reads any base
+
+    return Weights.of(load_model(folder))

@@ -1,0 +1,39 @@
+"""What a model is given of a review, or why it is given nothing."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from quadgen.quads import Review
+from quadgen.targets.spelling import Speller
+from quadgen.text import MAX_REVIEW_CHARS, View
+
+
+class Readable(NamedTuple):
+    views: list[View]
+    skipped: str | None = None
+
+
+def readable(
+    review: Review,
+    speller: Speller,
+    pieces: Callable[[View], Readable],
+    *,
+    sees_emoji: bool = False,
+    view_of: Callable[[str], View] = View.of,
+) -> Readable:
+    """`pieces` cuts the whole review into what the model takes at once."""
+    if len(review.text) > MAX_REVIEW_CHARS:
+        return Readable([], f"longer than {MAX_REVIEW_CHARS:,} characters")
+    whole = view_of(review.text)
+    if not speller.can_read(whole.words):
+        return Readable([], "in a script that the model cannot read")
+    views, skipped = pieces(whole)
+    # Given nothing that it can read, a model would invent a quad.
+    views = [view for view in views if any(map(str.isalnum, view.words)) and speller.can_read(view.words)]
+    if whole.words and not views:
+        return Readable([], skipped or "no words that the model can read")
+    return Readable(views if sees_emoji else [view.without_emoji() for view in views])
+
+
+def in_sentences(whole: View) -> Readable:
+    return Readable([whole.part(run) for run in whole.sentences()])

@@ -1,0 +1,160 @@
+"""Training a baseline: each of its stages is a task for the loop."""
+
+import hashlib
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import torch
+from accelerate import Accelerator
+from torch import Tensor, nn
+
+from quadgen.baselines import storage
+from quadgen.baselines.encoder import Encoder
+from quadgen.baselines.system import Stage, Start
+from quadgen.baselines.vectors import WordVectors
+from quadgen.errors import QuadgenError
+from quadgen.model_folder import BaselineName, BaselineSettings
+from quadgen.scoring import Basis, score
+from quadgen.targets.format import is_lowercase
+from quadgen.training import lora
+from quadgen.training.card import baseline_card
+from quadgen.training.corpus import Corpus
+from quadgen.training.devices import described
+from quadgen.training.dropout import dropout
+from quadgen.training.examples import shuffled_batches
+from quadgen.training.loop import Phase, Share, Task, fit
+from quadgen.training.recipe import Recipe
+from quadgen.training.tuning import calibration
+from quadgen.training.workspace import Workspace
+
+logger = logging.getLogger(__name__)
+
+# An encoder works on its padding too, so batches are sorted more widely than T5's.
+_BATCHES_A_BUCKET = 20
+
+
+class BaselineRun:
+    def __init__(
+        self,
+        recipe: Recipe,
+        name: BaselineName,
+        corpus: Corpus,
+        workspace: Workspace,
+        accelerator: Accelerator,
+    ) -> None:
+        self.recipe, self.corpus, self.workspace, self.accelerator = recipe, corpus, workspace, accelerator
+        kind = storage.system_class(name)
+        lowercase = recipe.lowercase
+        if lowercase is None:
+            lowercase = bool(corpus.sentences) and is_lowercase(corpus.sentences)
+        settings = BaselineSettings(
+            system=name,
+            variant=recipe.chosen_variant,
+            focus_distance=recipe.focus_distance if name == "lcfs" else None,
+            labels=kind.schema(name, corpus.schema),
+            lowercase=lowercase,
+        )
+        self.start = Start(
+            recipe.base,
+            recipe.vectors,
+            recipe.aspect_model,
+            corpus.train,
+            corpus.sentences,
+            recipe.split,
+            lowercase,
+        )
+        torch.manual_seed(recipe.seed)
+        self.system = kind.new(settings, self.start).eval()
+        corpus.check_script(self.system.speller, recipe.base, "google-bert/bert-base-multilingual-cased")
+        self.identity = recipe.identity() | {"data": corpus.digest, "vectors": _digest(recipe.vectors)}
+
+    def train(self) -> None:
+        recipe, system, dev = self.recipe, self.system.to(self.accelerator.device), self.corpus.dev
+        where, epochs = described(self.accelerator), {}
+        for stage in system.stages(self.start):
+            if not stage.examples:
+                raise QuadgenError(f"The training data has no explicit terms, which {recipe.system} needs.")
+            lr = recipe.baseline_rate() * stage.lr_factor
+            size = len(stage.examples)
+            logger.info(
+                "%s: %d examples on %s, in %s, at a rate of %g.",
+                stage.name.title(),
+                size,
+                where,
+                recipe.precision,
+                lr,
+            )
+            phase = Phase(stage.name, recipe.epochs, lr, recipe.seed, recipe.accumulate, recipe.weight_decay)
+            with _tunable(stage.model, recipe):
+                task = _StageTask(stage, recipe, self.corpus, self.accelerator)
+                epochs[stage.name] = fit(
+                    task, phase, self.accelerator, self.workspace.checkpoint(phase.name)
+                ).best["epoch"]
+            self.accelerator.free_memory()
+        if not self.accelerator.is_main_process:
+            return
+        predicted = system.predict(dev, split=recipe.split)
+        basis = Basis.of(dev, predicted, only=system.settings.schema.elements)
+        f1 = score(dev, predicted, basis).f1
+        system.settings = system.settings.model_copy(
+            update={"calibration": calibration(dev, predicted, basis)}
+        )
+        with self.workspace.publishing() as folder:
+            storage.save(system, folder)
+            card = baseline_card(recipe, system.settings, self.corpus, epochs, f1)
+            (folder / "README.md").write_text(card, encoding="utf-8")
+        logger.info("Saved in %s, with dev F1 %.2f on %s.", self.workspace.out, f1, basis)
+
+
+class _StageTask(Task[object]):
+    def __init__(self, stage: Stage, recipe: Recipe, corpus: Corpus, accelerator: Accelerator) -> None:
+        super().__init__()
+        self.model, self._stage, self._recipe, self._dev = stage.model, stage, recipe, corpus.dev
+        self._autocast = accelerator.autocast
+
+    def batches(self, epoch: int) -> list[list[object]]:
+        size, seed = self._recipe.batch_size, f"{self._recipe.seed} {epoch}"
+        return shuffled_batches(self._stage.examples, size, seed, lambda e: len(e.words), _BATCHES_A_BUCKET)
+
+    def forward(self, share: Share[object]) -> Tensor:
+        return self.model(share.items) * bool(share.mine) / len(share.batch)
+
+    def dev_score(self) -> float:
+        with self._autocast():
+            predicted = self._stage.predict(self._dev, split=self._recipe.split)
+        return score(self._dev, predicted, Basis.of(self._dev, predicted, only=self._stage.elements)).f1
+
+
+@contextmanager
+def _tunable(model: nn.Module, recipe: Recipe) -> Iterator[None]:
+    """Choose which weights learn. LoRA's are merged into their encoder at the end."""
+    torch.manual_seed(recipe.seed)
+    merges = []
+    for module in list(model.modules()):
+        if isinstance(module, WordVectors):
+            module.requires_grad_(recipe.train_embeddings)
+        elif isinstance(module, Encoder) and recipe.lora:
+            merges.append(lora.adapt_encoder(module.model, recipe.lora, recipe.precision))
+        elif isinstance(module, Encoder):
+            module.model.get_input_embeddings().requires_grad_(recipe.train_embeddings)
+        elif isinstance(module, nn.Dropout):
+            module.p = module.p if recipe.dropout is None else recipe.dropout
+            module.forward = partial(_quick_dropout, module)  # type: ignore[method-assign]
+    yield
+    for merge in merges:
+        merge()
+
+
+def _quick_dropout(layer: nn.Dropout, x: Tensor) -> Tensor:
+    return dropout(x, layer.p) if layer.training else x
+
+
+def _digest(vectors: str | None) -> str | None:
+    """A checkpoint holds no frozen weights, so a resumed run must read the same ones."""
+    if vectors is None or not Path(vectors).is_file():
+        return None
+    with Path(vectors).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
