@@ -1,6 +1,6 @@
 """The three ECPE variants on the corpus's ten folds. Each fold is tested in turn, with the next as dev.
 
-python benchmarks/ecpe_folds.py OUT_FOLDER [--folds N]
+python benchmarks/ecpe_folds.py OUT_FOLDER [FOLD ...]
 """
 
 import logging
@@ -19,7 +19,7 @@ RECIPES = ("ecpe-indep", "ecpe-inter-ce", "ecpe")
 
 
 def write_fold(fold: int, folder: Path) -> list[Path]:
-    roles = {fold: "test", (fold + 1) % len(LAST_IDS): "dev"}
+    roles = {fold - 1: "test", fold % len(LAST_IDS): "dev"}
     documents = read_labelled("ecpe/corpus")
     role = [roles.get(bisect_left(LAST_IDS, int(d.fields["id"])), "train") for d in documents]
     paths = [folder / f"{split}.jsonl" for split in ("train", "dev", "test")]
@@ -30,8 +30,8 @@ def write_fold(fold: int, folder: Path) -> list[Path]:
 
 @click.command(help=__doc__)
 @click.argument("out", type=Path)
-@click.option("--folds", default=len(LAST_IDS), type=click.IntRange(1, len(LAST_IDS)))
-def main(out: Path, folds: int) -> None:
+@click.argument("folds", nargs=-1, type=click.IntRange(1, len(LAST_IDS)))
+def main(out: Path, folds: tuple[int, ...]) -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("quadgen").setLevel(logging.INFO)
     tune_allocator()
@@ -39,8 +39,8 @@ def main(out: Path, folds: int) -> None:
     from quadgen.training.recipe import Recipe
 
     scores: dict[str, list[float]] = {name: [] for name in RECIPES}
-    for fold in range(folds):
-        folder = out / f"fold{fold + 1}"
+    for fold in folds or range(1, len(LAST_IDS) + 1):
+        folder = out / f"fold{fold}"
         train, dev, test = write_fold(fold, folder)
         click.echo(compare({name: Recipe.load(name) for name in RECIPES}, [0], train, dev, test, folder))
         for name in RECIPES:

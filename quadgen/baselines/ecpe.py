@@ -76,9 +76,7 @@ class ClauseLabeller(nn.Module):
         """[emotion and cause, documents, clauses, no and yes], and the clause vectors."""
         words, mask = self.vectors([clause for document in documents for clause in document])
         states = recur(self.word_lstm, self.dropout(words), mask)
-        scores = states.new_zeros(mask.shape).index_put(
-            (mask,), self.word_scores(states[mask])[:, 0].to(states)
-        )
+        scores = states.new_zeros(mask.shape).index_put((mask,), self.word_scores(states[mask])[:, 0])
         by_document = attend(scores, states, mask).split([len(document) for document in documents])
         clauses, mask = pad_sequence(list(by_document), batch_first=True), real(documents, mask.device)
         first = self.outputs[0](recur(self.lstms[0], clauses, mask))
@@ -128,10 +126,8 @@ class Ecpe(Baseline):
     def stages(self, start: Start) -> Iterator[Stage]:
         documents = self._documents(start)
         yield Stage("clauses", self.labeller, documents, partial(self.predict, filtered=False), self.gives)
-        examples = []
-        for document, (vectors, chances) in zip(
-            documents, self._label([d.words for d in documents]), strict=True
-        ):
+        examples, labelled = [], self._label([document.words for document in documents])
+        for document, (vectors, chances) in zip(documents, labelled, strict=True):
             for emotion, cause in document.links:
                 chances[_EMOTION, emotion] = chances[_CAUSE, cause] = 1.0
             examples.append(Candidates(document.words, vectors, _candidates(chances), document.links))
@@ -171,11 +167,9 @@ class Ecpe(Baseline):
     def _read(self, review: Review, split: bool) -> Readable:
         def pieces(whole: View) -> Readable:
             clauses = clauses_of(whole, at_marks=split and not review.whole)
-            return (
-                Readable(clauses)
-                if len(clauses) <= _MAX_CLAUSES
-                else Readable([], f"over {_MAX_CLAUSES} clauses")
-            )
+            if len(clauses) > _MAX_CLAUSES:
+                return Readable([], f"longer than {_MAX_CLAUSES} clauses")
+            return Readable(clauses)
 
         return readable(review, self.speller, pieces, view_of=self._view)
 
@@ -197,11 +191,17 @@ class Ecpe(Baseline):
                 lost.append(review.origin)
             elif clauses and review.pairs is not None:
                 documents.append(Document([*map(self._words, clauses)], links))
-        cause = "with an emotion or a cause that is not one whole clause which the model can read"
-        if not any(document.links for document in documents):
-            raise QuadgenError(f"The training data has only documents {cause}. The first is {lost[0]}.")
         if lost:
-            logger.warning("Left out %d documents %s. The first is %s.", len(lost), cause, lost[0])
+            logger.warning(
+                "Left out %d documents with an emotion or a cause that is not one whole clause which the "
+                "model can read. The first is %s.",
+                len(lost),
+                lost[0],
+            )
+        if not any(document.links for document in documents):
+            raise QuadgenError(
+                "No pair is left to learn from. Label whole clauses, in the language of the word vectors."
+            )
         return documents
 
 

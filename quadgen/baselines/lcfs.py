@@ -33,10 +33,8 @@ def syntactic_distances(heads: Sequence[int], aspect: Run) -> list[int]:
     reached = set(distances)
     while reached:
         step = max(distances.values()) + 1
-        above, below = (
-            {heads[word] for word in reached},
-            {w for w, head in enumerate(heads) if head in reached},
-        )
+        above = {heads[word] for word in reached}
+        below = {word for word, head in enumerate(heads) if head in reached}
         reached = (above | below) - distances.keys()
         distances |= dict.fromkeys(reached, step)
     return [distances.get(word, len(heads)) for word in range(len(heads))]
@@ -89,9 +87,7 @@ class Classifier(nn.Module):
         focused = F.pad(focused, (0, 0, 0, whole.states.shape[1] - focused.shape[1]))
         joined = self.join(self.dropout(torch.cat([focused, whole.states], dim=2)))
         # Only the first position is classified, so only it needs to attend.
-        first = self.attention(
-            joined[:, :1], joined, joined, key_padding_mask=~whole.mask, need_weights=False
-        )[0]
+        first, _ = self.attention(joined[:, :1], joined, joined, ~whole.mask, need_weights=False)
         return self.output(first[:, 0].tanh())
 
     def _token_weights(self, sentence: Parsed, aspect: Run, edges: list[int]) -> list[float]:
@@ -118,6 +114,11 @@ class Lcfs(SentenceBaseline):
         stored = model_folder.read_settings(folder := model_folder.resolve(source))
         if not isinstance(stored, BaselineSettings) or stored.system not in ("csae", "lcfs"):
             raise QuadgenError(f"{source} is not a csae model. Give one, or an encoder to train one from.")
+        if stored.lowercase != settings.lowercase:
+            raise QuadgenError(
+                f"{source} and this model must read text alike. Train on the same data, or set "
+                f"lowercase = {str(stored.lowercase).lower()} in the recipe."
+            )
         trained: Any = storage.load(folder, stored)
         system = cls(settings, trained.parts | {"sentiments": encoder})
         system.tagger, system._tagger_is_trained = trained.tagger, True
@@ -129,9 +130,8 @@ class Lcfs(SentenceBaseline):
             predict = self.predictor(self.tagger.find)
             yield Stage("aspects", self.tagger, examples, predict, ("aspect",), _ASPECTS_LR_FACTOR)
         explicit = (e._replace(quads=[quad for quad in e.quads if quad.aspect]) for e in examples)
-        yield Stage(
-            "sentiments", self.classifier, [e for e in explicit if e.quads], self.classify, self.gives
-        )
+        examples = [example for example in explicit if example.quads]
+        yield Stage("sentiments", self.classifier, examples, self.classify, self.gives)
 
     def find(self, sentences: Sequence[Words]) -> list[Scored]:
         found, trees = self.tagger.find(sentences), syntax.parse(sentences)

@@ -12,8 +12,7 @@ from torch import nn
 from quadgen.baselines.layers import Words
 from quadgen.errors import QuadgenError
 from quadgen.model_folder import BaselineSettings
-from quadgen.quads import ELEMENTS, Element, Quad, Review, Schema, label_key
-from quadgen.scoring import quad_key
+from quadgen.quads import Element, Quad, Review, Schema, label_key
 from quadgen.targets.readable import Readable, in_sentences, readable
 from quadgen.targets.sentences import Placed, Sentence
 from quadgen.targets.spelling import Speller
@@ -135,11 +134,7 @@ class SentenceBaseline(Baseline):
         found = dict(zip(sentences, find(sentences), strict=True))
 
         def quads(view: View) -> list[Quad]:
-            unique: dict[object, Quad] = {}
-            for placed, raw in found[words_of(view, lowercase)].items():
-                quad = self._quad(placed, view, raw)
-                unique.setdefault(quad_key(quad, ELEMENTS), quad)
-            return list(unique.values())
+            return [self._quad(placed, view, raw) for placed, raw in found[words_of(view, lowercase)].items()]
 
         return [
             replace(

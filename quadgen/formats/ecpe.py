@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import accumulate, islice, pairwise
+from itertools import accumulate, dropwhile, islice, pairwise
 
 from quadgen.errors import QuadgenError
 from quadgen.formats.source import Source
@@ -23,7 +23,7 @@ def recognises(head: list[str]) -> bool:
 
 def read(source: Source) -> Iterator[Review]:
     """A document's text has a clause on each line."""
-    lines = source.lines()
+    lines = dropwhile(lambda line: _is_title(line[0]), source.lines())
     for line, origin in lines:
         name, count = _parts(_HEADING, line, origin, "an id and a number of clauses").groups()
         body = list(islice(lines, int(count) + 1))
@@ -37,6 +37,10 @@ def read(source: Source) -> Iterator[Review]:
             raise QuadgenError(f"{body[0][1]}: a pair names a clause that is not there. They count from 1.")
         pairs = [Pair(clauses[int(emotion) - 1], clauses[int(cause) - 1]) for emotion, cause in linked]
         yield Review("\n".join(words), fields={"id": name}, whole=True, origin=origin, pairs=pairs)
+
+
+def _is_title(line: str) -> bool:
+    return not any(pattern.fullmatch(line) for pattern in (_HEADING, _PAIRS, _CLAUSE))
 
 
 def _parts(pattern: re.Pattern[str], line: str, origin: str, what: str) -> re.Match[str]:

@@ -73,40 +73,35 @@ class BaselineRun:
 
     def train(self) -> None:
         recipe, system, dev = self.recipe, self.system.to(self.accelerator.device), self.corpus.dev
-        where, epochs = described(self.accelerator), {}
-        for stage in system.stages(self.start):
-            if not stage.examples:
-                raise QuadgenError(f"The training data has no explicit terms, which {recipe.system} needs.")
-            lr = recipe.baseline_rate() * stage.lr_factor
-            size = len(stage.examples)
-            logger.info(
-                "%s: %d examples on %s, in %s, at a rate of %g.",
-                stage.name.title(),
-                size,
-                where,
-                recipe.precision,
-                lr,
-            )
-            phase = Phase(stage.name, recipe.epochs, lr, recipe.seed, recipe.accumulate, recipe.weight_decay)
-            with _tunable(stage.model, recipe):
-                task = _StageTask(stage, recipe, self.corpus, self.accelerator)
-                epochs[stage.name] = fit(
-                    task, phase, self.accelerator, self.workspace.checkpoint(phase.name)
-                ).best["epoch"]
-            self.accelerator.free_memory()
+        epochs = {stage.name: self._fit(stage) for stage in system.stages(self.start)}
         if not self.accelerator.is_main_process:
             return
         predicted = system.predict(dev, split=recipe.split)
         basis = Basis.of(dev, predicted, only=system.settings.schema.elements)
-        f1 = score(dev, predicted, basis).f1
-        system.settings = system.settings.model_copy(
-            update={"calibration": calibration(dev, predicted, basis)}
-        )
+        f1, fitted = score(dev, predicted, basis).f1, calibration(dev, predicted, basis)
+        system.settings = system.settings.model_copy(update={"calibration": fitted})
         with self.workspace.publishing() as folder:
             storage.save(system, folder)
             card = baseline_card(recipe, system.settings, self.corpus, epochs, f1)
             (folder / "README.md").write_text(card, encoding="utf-8")
         logger.info("Saved in %s, with dev F1 %.2f on %s.", self.workspace.out, f1, basis)
+
+    def _fit(self, stage: Stage) -> int:
+        """Train one stage, and say which epoch was kept."""
+        recipe, accelerator = self.recipe, self.accelerator
+        if not stage.examples:
+            raise QuadgenError(f"The training data has no explicit terms, which {recipe.system} needs.")
+        lr = recipe.baseline_rate() * stage.lr_factor
+        logger.info(
+            f"{stage.name.title()}: {len(stage.examples)} examples on {described(accelerator)}, "
+            f"in {recipe.precision}, at a rate of {lr:g}."
+        )
+        phase = Phase(stage.name, recipe.epochs, lr, recipe.seed, recipe.accumulate, recipe.weight_decay)
+        with _tunable(stage.model, recipe):
+            task = _StageTask(stage, recipe, self.corpus, accelerator)
+            progress = fit(task, phase, accelerator, self.workspace.checkpoint(phase.name))
+        accelerator.free_memory()
+        return progress.best["epoch"]
 
 
 class _StageTask(Task[object]):

@@ -22,7 +22,10 @@ QUADS = {
         ("soup", "food", "cold", "Down"),
         ("staff", "service", "kind", "Up"),
     ],
-    "Rude staff and stale bread.": [("staff", "service", "Rude", "Down"), ("bread", "food", "stale", "Down")],
+    "Rude waiters and stale bread.": [
+        ("waiters", "service", "Rude", "Down"),
+        ("bread", "food", "stale", "Down"),
+    ],
     "It was very good!": [(None, "food", "very good", "Up")],
     "The waiter never came.": [("waiter", "service", None, "Down")],
     "We came at six.": [],

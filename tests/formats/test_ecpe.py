@@ -13,7 +13,7 @@ CORPUS = """5 2
 """
 
 
-@pytest.mark.parametrize("content", [CORPUS, "\ufeff" + CORPUS.replace("\n", "\r\n\r\n")])
+@pytest.mark.parametrize("content", [CORPUS, "\ufeffMy corpus\n" + CORPUS.replace("\n", "\r\n\r\n")])
 def test_a_document_has_a_clause_on_each_line(saved, content):
     first, second = read_labelled(saved("corpus.txt", content))
     rain, glad = Span("雨 停 了", 0, 5), Span("很 高兴", 6, 10)
@@ -29,7 +29,7 @@ def test_a_document_has_a_clause_on_each_line(saved, content):
         ("(2,1)", "(0,1)", "They count from 1"),
         ("5 2", "5 3", "line 5: '9 1' is not a clause"),
         ("9 1", "9 2", "line 5: the file ends before"),
-        ("5 2", "My corpus\n5 2", "line 1: 'My corpus' is not an id"),
+        ("5 2", "five 2", "line 2: .* is not an id"),
     ],
 )
 def test_a_damaged_corpus_is_refused(saved, old, new, message):

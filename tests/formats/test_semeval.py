@@ -15,7 +15,7 @@ TERMS = """<?xml version="1.0" encoding="{}"?>
 </sentences>"""
 OPINIONS = """<Reviews><Review><sentences>
   <sentence><text>Slow.</text>
-    <Opinions><Opinion target="NULL" category="SERVICE#GENERAL" polarity="negative" from="0" to="0"/></Opinions>
+    <Opinions><Opinion target="NULL" category="SERVICE#GENERAL" polarity="negative" from="0"/></Opinions>
   </sentence>
   <sentence OutOfScope="TRUE"><text>The bar next door is better.</text></sentence>
 </sentences></Review></Reviews>"""
