@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, get_args
 
 import torch
 
@@ -12,7 +12,7 @@ from quadgen import hub, model_folder
 from quadgen.decoding.layers import Precision, fastest_precision, has_int8
 from quadgen.errors import QuadgenError
 from quadgen.generative import Generative
-from quadgen.model_folder import BaselineSettings
+from quadgen.model_folder import BaselineSettings, Settings
 from quadgen.quads import Pair, Quad, Review, Schema
 
 if TYPE_CHECKING:
@@ -23,7 +23,6 @@ Label = TypeVar("Label", Quad, Pair)
 
 class Extractor:
     def __init__(self, system: "Generative | Baseline", folder: Path) -> None:
-        self.settings = system.settings
         self._system, self._folder = system, folder
 
     @classmethod
@@ -57,6 +56,14 @@ class Extractor:
         target.mkdir(parents=True, exist_ok=True)
         for path in reversed(model_folder.model_files(self._folder)):
             shutil.copyfile(path, target / path.name)
+
+    @property
+    def settings(self) -> Settings | BaselineSettings:
+        return self._system.settings
+
+    @settings.setter
+    def settings(self, settings: Any) -> None:
+        self._system.settings = settings
 
     @property
     def schema(self) -> Schema:

@@ -36,17 +36,23 @@ class Basis:
     terms: bool = False
 
     @classmethod
-    def of(cls, gold: Sequence[Review], *systems: Sequence[Review], only: Sequence[Element] = ()) -> Self:
+    def of(
+        cls,
+        gold: Sequence[Review],
+        *systems: Sequence[Review],
+        only: Sequence[Element] = (),
+        terms: bool = False,
+    ) -> Self:
         """The gold's elements, or `only` some. If a system lists terms, all are compared on its terms."""
         # Gold in which no review holds an opinion suits any task.
         has = Schema.of_any(gold if any(review.labels for review in gold) else systems[-1])
         if extra := [element for element in only if element not in has.elements]:
             raise QuadgenError(f"The gold has no {extra[0]}. It has {', '.join(has.elements)}.")
         elements = tuple(element for element in has.elements if element in only or not only)
-        listed = [kinds for kinds in map(listed_terms, systems) if kinds]
-        shared = (e for e in elements if e in SPAN_ELEMENTS and (only or all(e in kinds for kinds in listed)))
-        if (has.unlinked or (listed and len(has.elements) > 1)) and (terms := tuple(shared)):
-            return cls(terms, terms=True)
+        listed = [own for own in map(listed_terms, systems) if own]
+        shared = (e for e in elements if e in SPAN_ELEMENTS and (only or all(e in own for own in listed)))
+        if (terms or has.unlinked or (listed and len(has.elements) > 1)) and (kinds := tuple(shared)):
+            return cls(kinds, terms=True)
         return cls(elements)
 
     def keys(self, labels: _Labels) -> set[Hashable]:

@@ -67,7 +67,7 @@ class Job:
 
     def to_file(self, reviews: Iterable[Review], output: Path, resume: bool = False) -> Summary:
         """Keep the results in a journal, and turn it into `output` once every review has one."""
-        check_writable(output, quads=model_folder.read_settings(self.predictor.folder).schema.has_quads)
+        check_writable(output)
         if output.is_dir():
             raise QuadgenError(f"{output} is a folder. Give the output a file name.")
         output = output.resolve() if output.is_symlink() else output

@@ -72,17 +72,17 @@ def command(
     labelled = read_labelled(gold, split="test", text_column=text_column, encoding=encoding)
     only: Any = (elements or "").lower().replace(",", " ").split()
     if model is None:
-        predicted = read_labelled(predictions, split="test", text_column=text_column)
+        predicted, terms = read_labelled(predictions, split="test", text_column=text_column), False
     else:
         from quadgen.extractor import Extractor
 
         extractor = Extractor.from_pretrained(model, precision=precision)
-        only = _elements_to_score(labelled, extractor, model, only)
+        only, terms = _elements_to_score(labelled, extractor, model, only), extractor.schema.unlinked
         if given_aspects:
             predicted = extractor.classify(labelled, split=not no_split)
         else:
             predicted = _predict(labelled, extractor, beams=beams, split=not no_split, domain=domain)
-    basis = Basis.of(labelled, predicted, only=only)
+    basis = Basis.of(labelled, predicted, only=only, terms=terms)
     scores = score(labelled, predicted, basis)
     if basis != Basis(Schema.of_any(labelled).elements) and any(review.labels for review in labelled):
         logger.info(f"Compared: {basis}.")

@@ -73,8 +73,8 @@ def command(
     from quadgen.batch.workers import Workers
     from quadgen.cli._quad_table import print_tables
     from quadgen.files import refuse_overwrite
-    from quadgen.formats import read_reviews
-    from quadgen.model_folder import model_files
+    from quadgen.formats import check_writable, read_reviews
+    from quadgen.model_folder import model_files, read_settings
     from quadgen.quads import Review
 
     if (source is None) == (not texts):
@@ -95,6 +95,7 @@ def command(
             return
         job = Job(predictor, beams, not no_split, min_confidence, domain)
         if output is not None:
+            check_writable(output, quads=read_settings(predictor.folder).schema.has_quads)
             parts = Path(source).glob("*.parquet") if source else ()
             refuse_overwrite(output, source, *parts, *model_files(predictor.folder))
             logger.info("Wrote %s: %s", output, job.to_file(reviews, output, resume))

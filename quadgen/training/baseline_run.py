@@ -77,7 +77,7 @@ class BaselineRun:
         if not self.accelerator.is_main_process:
             return
         predicted = system.predict(dev, split=recipe.split)
-        basis = Basis.of(dev, predicted, only=system.settings.schema.elements)
+        basis = Basis.of(dev, predicted, only=system.settings.schema.elements, terms=system.unlinked)
         f1, fitted = score(dev, predicted, basis).f1, calibration(dev, predicted, basis)
         system.settings = system.settings.model_copy(update={"calibration": fitted})
         with self.workspace.publishing() as folder:

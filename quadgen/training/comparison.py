@@ -16,7 +16,7 @@ from quadgen.extractor import Extractor
 from quadgen.files import atomic_path
 from quadgen.formats import read_labelled, to_record, write_reviews
 from quadgen.model_folder import read_settings
-from quadgen.quads import Element, Review, Schema
+from quadgen.quads import Review, Schema
 from quadgen.scoring import Basis, paired_bootstrap, score
 from quadgen.targets.template import Template
 from quadgen.training.loop import METRICS_FILE
@@ -46,7 +46,7 @@ def compare(
     ).hexdigest()
     templates = {name: Template.load(recipe.template) for name, recipe in recipes.items()}
     results: dict[str, list[Result]] = {name: [] for name in recipes}
-    shared = Schema.of_any(gold).elements
+    shared, terms = Schema.of_any(gold).elements, False
     for seed in seeds:
         for name, recipe in recipes.items():
             folder, seeded = out / f"{name}-seed{seed}", recipe.model_copy(update={"seed": seed})
@@ -58,14 +58,16 @@ def compare(
             timing = json.loads((folder / "timing.json").read_text(encoding="utf-8"))
             results[name].append(Result(read_labelled(folder / "predictions.jsonl"), **timing))
             if recipe.system:
-                shared = tuple(e for e in shared if e in read_settings(folder).schema.elements) or shared
-    return table(gold, results, shared)
+                gives = read_settings(folder).schema
+                shared = tuple(element for element in shared if element in gives.elements) or shared
+                terms |= gives.unlinked
+    predictions = (run.predictions for runs in results.values() for run in runs)
+    return table(gold, results, Basis.of(gold, *predictions, only=shared, terms=terms))
 
 
-def table(gold: list[Review], results: Mapping[str, Sequence[Result]], only: Sequence[Element] = ()) -> str:
+def table(gold: list[Review], results: Mapping[str, Sequence[Result]], basis: Basis) -> str:
     """Every recipe is scored on the same elements. The heading names them, if they are not the gold's."""
     first = next(iter(results))
-    basis = Basis.of(gold, *(run.predictions for runs in results.values() for run in runs), only=only)
     measure = "F1" if basis == Basis(Schema.of_any(gold).elements) else f"F1 on {basis}"
     rows = [
         ["Recipe", measure, "Training, min", "Sentences/s", f"Against {first} (95% interval)", "p"],

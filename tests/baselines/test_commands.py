@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -222,9 +223,7 @@ def test_two_ranks_train_both_steps_as_one_does(train, tmp_path):
 def test_compare_scores_recipes_on_what_they_share(bert, corpus, tmp_path):
     data = corpus("cmla")
     files = "--train", data, "--dev", data, "--test", data, "--out", tmp_path
-    table = run(
-        "compare", "cmla", "ote-mtl", *files, "--base", bert, "--epochs", 8, "--lr", 0.01, "--seeds", 1
-    )
+    table = run("compare", "cmla", "ote-mtl", *files, "--base", bert, "--epochs", 1, "--seeds", 1)
     assert "| F1 on aspect and opinion terms |" in table.splitlines()[0]
     assert [line.split()[1] for line in table.splitlines()[2:]] == ["cmla", "ote-mtl"]
 
@@ -280,8 +279,12 @@ def test_the_generative_path_imports_no_baseline():
 def test_the_weights_of_format_version_2_keep_their_names_and_shapes(learned, recipe):
     stored = json.loads((Path(__file__).parents[1] / "stored" / "baseline-weights-2.json").read_text())
     shapes = {name: "x".join(map(str, weight.shape)) for name, weight in weights(learned(recipe)).items()}
-    # The folder itself says how its encoders and tables are shaped.
-    own = {name: shape for name, shape in shapes.items() if not {"model", "table"} & {*name.split(".")}}
+    # The folder says how its encoders and tables are shaped, and so how wide CSAE's last layer is.
+    own = {
+        name: shape
+        for name, shape in shapes.items()
+        if not re.search(r"\.(model|table)\.|^tagger.output.w", name)
+    }
     assert own == stored[recipe]
 
 

@@ -28,7 +28,7 @@ def data(*arguments):
 def test_list_gives_names_and_credit():
     output = data("list").stdout
     assert "Zhang et al. 2021" in output
-    assert "asqp/rest15       train dev test" in output
+    assert "asqp/rest15 train dev test" in " ".join(output.split())
 
 
 def test_check_counts_and_finds_lost_spans_and_overlap():

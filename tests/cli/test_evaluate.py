@@ -47,6 +47,16 @@ def test_gold_may_be_a_table_in_another_encoding(tmp_path):
     assert "not labelled: 1" in result.stderr
 
 
+def test_only_some_elements_are_compared(tmp_path):
+    gold, predictions = tmp_path / "gold.csv", tmp_path / "predictions.csv"
+    gold.write_text("text,aspect,opinion,sentiment\nCold soup,soup,Cold,negative\n")
+    predictions.write_text("text,aspect,sentiment\nCold soup,soup,negative\n")
+    assert "--elements aspect,sentiment" in evaluate(gold, predictions).stderr
+    scores = json.loads(evaluate(gold, predictions, "--elements", "Sentiment, aspect", "--json").stdout)
+    assert (scores["f1"], scores["signature"][:12]) == (100, "elements:AS|")
+    assert "The gold has no colour" in evaluate(gold, predictions, "--elements", "colour").stderr
+
+
 def test_a_dataset_name_means_its_test_split(shared_data, monkeypatch):
     monkeypatch.setenv("QUADGEN_DATA", str(shared_data))
     monkeypatch.setenv("QUADGEN_DATA_MIRROR", shared_data.as_uri())  # never the network

@@ -2,6 +2,8 @@ from click.testing import CliRunner
 
 from quadgen import Quad, Review
 from quadgen.cli import main
+from quadgen.quads import ELEMENTS
+from quadgen.scoring import Basis
 from quadgen.training import comparison
 from quadgen.training.comparison import Result
 from tests import tiny
@@ -13,7 +15,7 @@ def test_the_table():
         "first": [Result([right, wrong], 60, 100), Result([wrong, wrong], 120, 300)],
         "second": [Result([right, right], 30, 10), Result([right, right], 30, 10)],
     }
-    first, second = comparison.table([right, right], results).splitlines()[2:]
+    first, second = comparison.table([right, right], results, Basis(ELEMENTS)).splitlines()[2:]
     assert first == "| first | 25.00 ± 35.36 | 1.5 | 200 |  |  |"
     assert second.startswith("| second | 100.00 ± 0.00 | 0.5 | 10 | +75.00 (+50.0 to +100.0) |")
 
