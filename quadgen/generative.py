@@ -1,7 +1,6 @@
 """A T5 with its template: reviews in, quads out."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -55,15 +54,7 @@ class Generative:
                 unique.setdefault(quad_key(quad, quad.elements), quad)
             return list(unique.values())
 
-        return [
-            replace(
-                review,
-                quads=None if skipped else [quad for view in views for quad in quads(view)],
-                pairs=None,
-                skipped=skipped,
-            )
-            for review, (views, skipped) in zip(reviews, read, strict=True)
-        ]
+        return [pieces.result(review, quads) for review, pieces in zip(reviews, read, strict=True)]
 
     def _whole(self, view: View) -> Readable:
         if len(self._speller.words(view.words)) > MAX_SOURCE_TOKENS:

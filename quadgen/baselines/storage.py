@@ -24,7 +24,8 @@ def system_class(name: BaselineName) -> type[Baseline]:
 
 def save(system: Baseline, folder: Path) -> None:
     save_file(
-        {name: weight.contiguous() for name, weight in system.state_dict().items()}, folder / _WEIGHTS_FILE
+        {name: weight.cpu().contiguous() for name, weight in system.state_dict().items()},
+        folder / _WEIGHTS_FILE,
     )
     for name, part in system.parts.items():
         part.speller.tokenizer.save(str(folder / f"tokenizer.{name}.json"), pretty=False)

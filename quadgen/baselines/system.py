@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
@@ -136,15 +136,7 @@ class SentenceBaseline(Baseline):
         def quads(view: View) -> list[Quad]:
             return [self._quad(placed, view, raw) for placed, raw in found[words_of(view, lowercase)].items()]
 
-        return [
-            replace(
-                review,
-                quads=None if skipped else [quad for view in views for quad in quads(view)],
-                pairs=None,
-                skipped=skipped,
-            )
-            for review, (views, skipped) in zip(reviews, read, strict=True)
-        ]
+        return [pieces.result(review, quads) for review, pieces in zip(reviews, read, strict=True)]
 
     def _quad(self, placed: Placed, view: View, raw: float) -> Quad:
         aspect, opinion = (run and view.span(run) for run in (placed.aspect, placed.opinion))

@@ -1,9 +1,10 @@
 """What a model is given of a review, or why it is given nothing."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
-from quadgen.quads import Review
+from quadgen.quads import Quad, Review
 from quadgen.targets.spelling import Speller
 from quadgen.text import MAX_REVIEW_CHARS, View
 
@@ -11,6 +12,10 @@ from quadgen.text import MAX_REVIEW_CHARS, View
 class Readable(NamedTuple):
     views: list[View]
     skipped: str | None = None
+
+    def result(self, review: Review, quads_of: Callable[[View], list[Quad]]) -> Review:
+        quads = None if self.skipped else [quad for view in self.views for quad in quads_of(view)]
+        return replace(review, quads=quads, pairs=None, skipped=self.skipped)
 
 
 def readable(
