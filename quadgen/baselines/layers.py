@@ -12,7 +12,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 IGNORED = -100  # by cross_entropy
-_WORDS_A_PASS = 2048
+_WORDS_A_PASS = 1024
 
 
 def padded(rows: Sequence[Sequence[float]], filler: float, device: torch.device) -> Tensor:
@@ -37,13 +37,21 @@ def attend(scores: Tensor, states: Tensor, mask: Tensor) -> Tensor:
 
 
 def in_passes(
-    work: Callable[[list[Item]], Sequence[Result]], items: Sequence[Item], size: Callable[[Any], int] = len
+    work: Callable[[list[Item]], Sequence[Result]],
+    items: Sequence[Item],
+    length: Callable[[Any], int] = len,
+    rows: Callable[[Any], int] = lambda _: 1,
 ) -> list[Result]:
-    """Do the work on a few items of like size at a time, and give the results in order."""
-    order = sorted(range(len(items)), key=lambda index: size(items[index]), reverse=True)
+    """Do the work on a few items of like length at a time, and give the results in order."""
+    passes: list[list[int]] = []
+    room = width = 0
+    for index in sorted(range(len(items)), key=lambda index: length(items[index]), reverse=True):
+        if room <= 0:
+            passes.append([])
+            room, width = _WORDS_A_PASS, length(items[index])
+        passes[-1].append(index)
+        room -= width * rows(items[index])
     results: dict[int, Result] = {}
-    while len(results) < len(order):
-        first = len(results)
-        some = order[first : first + 1 + _WORDS_A_PASS // max(1, size(items[order[first]]))]
+    for some in passes:
         results.update(zip(some, work([items[index] for index in some]), strict=True))
     return [results[index] for index in range(len(items))]

@@ -65,7 +65,7 @@ class Classifier(nn.Module):
     def label(self, sentences: Sequence[Parsed]) -> list[list[tuple[str, float]]]:
         """The sentiment of each quad's aspect, and its probability."""
         asked = [sentence for sentence in sentences if sentence.quads]
-        answers = iter(in_passes(self._decode, asked, lambda s: len(s.words) * len(s.quads)))
+        answers = iter(in_passes(self._decode, asked, lambda s: len(s.words), lambda s: len(s.quads)))
         return [next(answers) if sentence.quads else [] for sentence in sentences]
 
     def _decode(self, sentences: list[Parsed]) -> list[list[tuple[str, float]]]:

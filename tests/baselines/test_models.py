@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from quadgen.baselines import cmla, csae, ecpe, lcfs, ote_mtl, syntax
+from quadgen.baselines import cmla, csae, ecpe, layers, lcfs, ote_mtl, syntax
 from quadgen.baselines.clauses import clauses_of
 from quadgen.baselines.crf import Crf
 from quadgen.baselines.encoder import Encoder
@@ -29,6 +29,18 @@ def set_weights(module, **values):
 def test_tags_and_runs():
     assert tags_of([(1, 3), (3, 4)], 5) == tags("OBIBO")
     assert runs_of(tags("IOBIBOII")) == [(0, 1), (2, 4), (4, 5), (6, 8)]
+
+
+def test_a_pass_holds_items_of_like_length(monkeypatch):
+    monkeypatch.setattr(layers, "_WORDS_A_PASS", 18)
+    items, passes = [(2, 5), (9, 1), (3, 3), (8, 1)], []  # each a length and a number of rows
+
+    def work(some):
+        passes.append(some)
+        return some
+
+    assert layers.in_passes(work, items, lambda item: item[0], lambda item: item[1]) == items
+    assert passes == [[(9, 1), (8, 1)], [(3, 3), (2, 5)]]
 
 
 def test_the_biaffine_scorer():
