@@ -210,5 +210,12 @@ def test_the_encoder_reads_words_as_its_tokenizer_would(tmp_path, family):
     expected = encoder.model(**inputs).last_hidden_state[0]
     torch.testing.assert_close(encoded.states[1, : len(expected)], expected)
     assert encoded.edges[1] == {"bert": [1, 2, 4, 5], "roberta": [1, 6, 12, 13]}[family]
+    if family == "bert":
+        inputs = transformers.AutoTokenizer.from_pretrained(tmp_path)(
+            "cold soups", "soups", return_tensors="pt"
+        )
+        assert inputs["token_type_ids"].tolist() == [[0, 0, 0, 0, 0, 1, 1, 1]]
+        paired = encoder([("cold", "soups")], [("soups",)]).states
+        torch.testing.assert_close(paired, encoder.model(**inputs).last_hidden_state)
     longest = ("stuckkeyyyyyyyyyyyy",) * 250
     assert encoder([longest], [longest]).words().shape[1] == 250
