@@ -70,6 +70,8 @@ def command(
             raise click.UsageError(f"--{name.replace('_', '-')} has no effect without --model.")
 
     labelled = read_labelled(gold, split="test", text_column=text_column, encoding=encoding)
+    if given_aspects and not any(q.aspect and q.sentiment for r in labelled for q in r.quads or ()):
+        raise QuadgenError(f"{gold} has no aspect with a sentiment, which --given-aspects needs.")
     only: Any = (elements or "").lower().replace(",", " ").split()
     if model is None:
         predicted, terms = read_labelled(predictions, split="test", text_column=text_column), False

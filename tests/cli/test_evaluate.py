@@ -57,6 +57,11 @@ def test_only_some_elements_are_compared(tmp_path):
     assert "The gold has no colour" in evaluate(gold, predictions, "--elements", "colour").stderr
 
 
+def test_given_aspects_need_gold_sentiments(tmp_path):
+    (gold := tmp_path / "gold.jsonl").write_text('{"text": "Cold soup", "quads": [{"aspect": "soup"}]}')
+    assert "no aspect with a sentiment" in evaluate(gold, "--model", "runs/a", "--given-aspects").stderr
+
+
 def test_a_dataset_name_means_its_test_split(shared_data, monkeypatch):
     monkeypatch.setenv("QUADGEN_DATA", str(shared_data))
     monkeypatch.setenv("QUADGEN_DATA_MIRROR", shared_data.as_uri())  # never the network
