@@ -52,9 +52,19 @@ def _merged(adapter: Adapter) -> Any:
         return PeftModel.from_pretrained(base, adapter.folder).merge_and_unload().requires_grad_(True)
 
 
-def _check_family(name: str | Path, folder: Path) -> None:
+def read_config(folder: Path) -> dict[str, Any]:
     path = folder / "config.json"
-    config = json.loads(path.read_text(encoding="utf-8")) if path.is_file() else {}
+    return json.loads(path.read_text(encoding="utf-8")) if path.is_file() else {}
+
+
+def described(config: dict[str, Any]) -> str:
+    """For a message about a model of the wrong kind."""
+    return f"is a {config['model_type']} model" if "model_type" in config else "has no config.json"
+
+
+def _check_family(name: str | Path, folder: Path) -> None:
+    config = read_config(folder)
     if config.get("model_type") not in FAMILIES or config.get("feed_forward_proj", "relu") not in ACTIVATIONS:
-        found = f"is a {config['model_type']} model" if "model_type" in config else "has no config.json"
-        raise QuadgenError(f"{name} {found}. Give a T5, Flan-T5 or mT5, such as google-t5/t5-small.")
+        raise QuadgenError(
+            f"{name} {described(config)}. Give a T5, Flan-T5 or mT5, such as google-t5/t5-small."
+        )

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from quadgen.baselines.layers import Words, attend, in_passes, recur
-from quadgen.baselines.system import Labelled, Scored, SentenceBaseline, Stage, Start
+from quadgen.baselines.system import Labelled, SentenceBaseline, Stage, Start
 from quadgen.baselines.tagging import TAGS, tagged_terms, tagging_loss
 from quadgen.baselines.vectors import WordVectors
+from quadgen.decoding.reading import Scored
 from quadgen.model_folder import BaselineSettings
 from quadgen.quads import SPAN_ELEMENTS
 

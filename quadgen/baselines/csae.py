@@ -11,9 +11,10 @@ from quadgen.baselines import syntax
 from quadgen.baselines.encoder import Encoder
 from quadgen.baselines.layers import Words, in_passes, padded
 from quadgen.baselines.syntax import PARTS_OF_SPEECH, Tree
-from quadgen.baselines.system import Scored, SentenceBaseline, Stage, Start
+from quadgen.baselines.system import SentenceBaseline, Stage, Start
 from quadgen.baselines.tagging import TAGS, tagged_terms, tagging_loss
 from quadgen.baselines.vectors import WordVectors, standardised
+from quadgen.decoding.reading import Scored
 from quadgen.model_folder import BaselineSettings
 from quadgen.targets.sentences import Placed
 

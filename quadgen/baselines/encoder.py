@@ -1,6 +1,5 @@
 """A BERT or RoBERTa over words."""
 
-import json
 from collections.abc import Sequence
 from itertools import accumulate, chain
 from typing import Any, NamedTuple, Self
@@ -10,7 +9,7 @@ import transformers
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
-from quadgen import hub
+from quadgen import hub, pretrained
 from quadgen.baselines.layers import Words, padded, real
 from quadgen.errors import QuadgenError
 from quadgen.targets.spelling import Speller
@@ -43,13 +42,11 @@ class Encoder(nn.Module):
     @classmethod
     def pretrained(cls, base: str) -> Self:
         folder = hub.folder(base, ["*config.json", "tokenizer.json", "vocab.*", "merges.txt"])
-        path = folder / "config.json"
-        config = json.loads(path.read_text(encoding="utf-8")) if path.is_file() else {}
+        config = pretrained.read_config(folder)
         if config.get("model_type") not in _FAMILIES or config["max_position_embeddings"] < _POSITIONS:
-            found = f"is a {config['model_type']} model" if "model_type" in config else "has no config.json"
             raise QuadgenError(
-                f"{base} {found}. A baseline needs a BERT, RoBERTa or XLM-R of {_POSITIONS} positions, "
-                "such as google-bert/bert-base-uncased."
+                f"{base} {pretrained.described(config)}. A baseline needs a BERT, RoBERTa or XLM-R of "
+                f"{_POSITIONS} positions, such as google-bert/bert-base-uncased."
             )
         # Without these, transformers makes up a vocabulary and says nothing.
         if not any((folder / name).is_file() for name in ("tokenizer.json", "vocab.txt", "vocab.json")):

@@ -11,8 +11,9 @@ from torch import Tensor, nn
 from quadgen.baselines.crf import Crf
 from quadgen.baselines.encoder import Encoded, Encoder
 from quadgen.baselines.layers import Words, in_passes, padded, real
-from quadgen.baselines.system import Labelled, Scored, SentenceBaseline, Stage, Start, label_number
+from quadgen.baselines.system import Labelled, SentenceBaseline, Stage, Start, label_number
 from quadgen.baselines.tagging import OUTSIDE, runs_of, tags_of, term, terms_of
+from quadgen.decoding.reading import Scored
 from quadgen.model_folder import BaselineSettings
 from quadgen.quads import ELEMENTS, SPAN_ELEMENTS, Schema
 from quadgen.targets.sentences import Placed
@@ -61,18 +62,15 @@ class Extract(nn.Module):
 
     def decode(self, sentences: list[Words]) -> list[Terms]:
         emissions, mask, implicit = self._logits(sentences)
+        paths, flags = self.crf.likeliest(emissions, mask).tolist(), (implicit > 0).tolist()
         found = []
-        for words, tags, flags in zip(
-            sentences, self.crf.likeliest(emissions, mask), implicit > 0, strict=True
-        ):
-            tags = tags[: len(words)]
-            aspects, opinions = (
-                [*runs_of(own.tolist()), *[None] * bool(flag)]
-                for own, flag in zip(
-                    (tags * (tags <= _OPINION), (tags - _OPINION).relu()), flags, strict=True
-                )
+        for words, path, (implicit_aspect, implicit_opinion) in zip(sentences, paths, flags, strict=True):
+            tags = path[: len(words)]
+            aspects = runs_of([tag if tag <= _OPINION else OUTSIDE for tag in tags])
+            opinions = runs_of([tag - _OPINION if tag > _OPINION else OUTSIDE for tag in tags])
+            found.append(
+                Terms(words, aspects + [None] * implicit_aspect, opinions + [None] * implicit_opinion)
             )
-            found.append(Terms(words, aspects, opinions))
         return found
 
     def _logits(self, sentences: Sequence[Words]) -> tuple[Tensor, Tensor, Tensor]:

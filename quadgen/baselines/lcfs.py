@@ -17,7 +17,8 @@ from quadgen.baselines import storage, syntax
 from quadgen.baselines.csae import AspectTagger, Parsed, parsed
 from quadgen.baselines.encoder import Encoder
 from quadgen.baselines.layers import Words, in_passes, padded
-from quadgen.baselines.system import Scored, SentenceBaseline, Stage, Start, label_number, words_of
+from quadgen.baselines.system import SentenceBaseline, Stage, Start, label_number, words_of
+from quadgen.decoding.reading import Scored
 from quadgen.errors import QuadgenError
 from quadgen.model_folder import BaselineSettings
 from quadgen.quads import Quad, Review

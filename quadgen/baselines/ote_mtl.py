@@ -8,9 +8,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from quadgen.baselines.layers import IGNORED, Words, in_passes, recur
-from quadgen.baselines.system import Labelled, Scored, SentenceBaseline, Stage, Start, label_number
+from quadgen.baselines.system import Labelled, SentenceBaseline, Stage, Start, label_number
 from quadgen.baselines.tagging import INSIDE, OUTSIDE, TAGS, tagging_loss
 from quadgen.baselines.vectors import WordVectors
+from quadgen.decoding.reading import Scored
 from quadgen.model_folder import BaselineSettings
 from quadgen.targets.sentences import Placed
 from quadgen.text import Run

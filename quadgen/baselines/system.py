@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from quadgen.baselines.layers import Words
+from quadgen.decoding.reading import Scored
 from quadgen.errors import QuadgenError
 from quadgen.model_folder import BaselineSettings
 from quadgen.quads import Element, Quad, Review, Schema, label_key
@@ -21,7 +22,6 @@ from quadgen.text import View
 # Two such sentences, at a token a word, fit an encoder's 512 positions.
 MAX_WORDS = 250
 
-Scored = dict[Placed, float]
 Finder = Callable[[Sequence[Words]], list[Scored]]
 
 

@@ -8,7 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from quadgen.baselines.layers import IGNORED, padded
-from quadgen.baselines.system import Labelled, Scored
+from quadgen.baselines.system import Labelled
+from quadgen.decoding.reading import Scored
 from quadgen.quads import Element
 from quadgen.targets.sentences import Placed
 from quadgen.text import Run
