@@ -26,7 +26,11 @@ MODEL_FILES = [
     "adapter_config.json",
     "adapter_model.safetensors",
     "tokenizer.json",
-    "tokenizer.*.json",
+    # The baselines' parts, by name: a pattern would let --overwrite take a user's own files too.
+    *(
+        f"tokenizer.{part}.json"
+        for part in ("terms", "pairs", "vectors", "aspects", "dependencies", "sentiments")
+    ),
     "tokenizer_config.json",
     "special_tokens_map.json",
     "spiece.model",

@@ -54,7 +54,7 @@ def _card(recipe: Recipe, schema: Schema, corpus: Corpus, own: Mapping[str, obje
         "Categories": ", ".join(schema.categories) or "none",
         "Sentiments": ", ".join(schema.sentiments) or "none",
     }
-    is_on_hub = "Base model" in facts and not Path(recipe.base).exists()
+    is_on_hub = "Base model" in facts and not _is_local(recipe.base)
     lines = [
         "---",
         "library_name: quadgen",
@@ -78,8 +78,12 @@ def _card(recipe: Recipe, schema: Schema, corpus: Corpus, own: Mapping[str, obje
     return "\n".join(lines) + "\n"
 
 
+def _is_local(source: str) -> bool:
+    return Path(source).expanduser().exists()
+
+
 def _name(source: str) -> str:
-    return Path(source).resolve().name if Path(source).expanduser().exists() else source
+    return Path(source).resolve().name if _is_local(source) else source
 
 
 def _going_on(start: Adapter | None) -> str:

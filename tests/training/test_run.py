@@ -229,9 +229,11 @@ def test_a_model_is_not_overwritten_unasked(flags, tmp_path):
     run(flags("model", "--seed", 1, "--resume"))
     torch.testing.assert_close(weights(tmp_path / "model"), before)
     (tmp_path / "model" / "notes.txt").write_text("mine")
+    (tmp_path / "model" / "tokenizer.backup.json").write_text("mine too")
     run(flags("model", "--lora", 2, "--overwrite"))
     assert [path.name for path in (tmp_path / "model").glob("*.safetensors")] == ["adapter_model.safetensors"]
     assert (tmp_path / "model" / "notes.txt").read_text() == "mine"
+    assert (tmp_path / "model" / "tokenizer.backup.json").read_text() == "mine too"
     assert len({path.stat().st_mode for path in (tmp_path / "model").iterdir()}) == 1
 
 
