@@ -1,6 +1,7 @@
 """A T5 with its template: reviews in, quads out."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -9,6 +10,7 @@ import torch
 from quadgen.adapter import Adapter, tokenizer_source
 from quadgen.decoding.decoder import Decoder
 from quadgen.decoding.layers import Precision
+from quadgen.decoding.reading import Scored
 from quadgen.decoding.t5 import T5
 from quadgen.decoding.weights import Weights
 from quadgen.model_folder import Settings
@@ -30,9 +32,20 @@ class Generative:
     def predict(
         self, reviews: Sequence[Review], *, split: bool, beams: int | None = None, domain: str | None = None
     ) -> list[Review]:
+        return self.predict_at([self.settings.min_share], reviews, split=split, beams=beams, domain=domain)[0]
+
+    def predict_at(
+        self,
+        min_shares: Sequence[float | None],
+        reviews: Sequence[Review],
+        *,
+        split: bool,
+        beams: int | None = None,
+        domain: str | None = None,
+    ) -> list[list[Review]]:
+        """The predictions at each of these thresholds, in place of the model's own."""
         beams = beams or self.settings.beams
         form, calibrated = self.settings.narrowed(domain), self.settings.calibration(beams)
-        decoder = Decoder(self._model, form, self._speller, self.settings.min_share)
         read = [
             readable(
                 review,
@@ -45,16 +58,20 @@ class Generative:
         distinct = {tuple(form.source(view)): None for views, _ in read for view in views}
         # The longest go first, so that no long straggler is left to finish alone.
         sentences = sorted(distinct, key=len, reverse=True)
-        decoded = dict(zip(sentences, decoder.decode(sentences, beams), strict=True))
+        readings = Decoder(self._model, form, self._speller).decode(sentences, beams, min_shares)
 
-        def quads(view: View) -> list[Quad]:
+        def quads(decoded: dict[tuple[str, ...], Scored], view: View) -> list[Quad]:
             unique: dict[object, Quad] = {}
             for placed, raw in decoded[tuple(form.source(view))].items():
                 quad = form.quad(placed, view, round(calibrated(raw), 4))
                 unique.setdefault(quad_key(quad, quad.elements), quad)
             return list(unique.values())
 
-        return [pieces.result(review, quads) for review, pieces in zip(reviews, read, strict=True)]
+        finders = (partial(quads, dict(zip(sentences, reading, strict=True))) for reading in readings)
+        return [
+            [pieces.result(review, find) for review, pieces in zip(reviews, read, strict=True)]
+            for find in finders
+        ]
 
     def _whole(self, view: View) -> Readable:
         if len(self._speller.words(view.words)) > MAX_SOURCE_TOKENS:

@@ -52,6 +52,7 @@ class Settings(_Stored):
     targets: TargetFormat
     beams: PositiveInt = 1
     # With several beams, the share of their probability that a quad needs. None: the best beam's quads.
+    # For paths, the share of the verdict's probability. None: a half.
     min_share: float | None = None
     # The categories of each domain.
     domains: dict[str, tuple[str, ...]] = Field(default_factory=dict)

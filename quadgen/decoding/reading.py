@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from itertools import chain, compress
 
+from numpy import logaddexp
+
 from quadgen.decoding.search import Hypothesis
 from quadgen.targets.sentences import Placed
 from quadgen.text import Run
@@ -73,20 +75,38 @@ def by_vote(views: Sequence[Scored]) -> Scored:
     return {quad: sum(view.get(quad, 0.0) for view in views) / len(views) for quad in kept}
 
 
-def accepted_paths(hypotheses: Sequence[Hypothesis]) -> Scored:
-    """The quads whose first verdict keeps them, the likeliest first, scored by that verdict's probability."""
-    verdicts: dict[Placed, float | None] = {}
+def accepted_paths(
+    hypotheses: Sequence[Hypothesis], verdict_tokens: Sequence[int], min_share: float | None = None
+) -> Scored:
+    """The quads whose verdict gives "keep" over `min_share`, scored by that, the likeliest kept path first.
+
+    By default the likelier verdict stands, as in the paper.
+    """
+    shares: Scored = {}
+    kept_log_probs: dict[Placed, float] = {}
     for hypothesis in hypotheses:
         for found in hypothesis.state.quads or ():
-            verdict = hypothesis.choices[-1]
-            kept = found.values["verdict"] == "keep"
-            verdicts.setdefault(found.placed, math.exp(verdict.log_probs[verdict.taken]) if kept else None)
-    return {quad: score for quad, score in verdicts.items() if score is not None}
+            keep, drop, taken = _verdict(hypothesis, verdict_tokens)
+            shares.setdefault(found.placed, math.exp(keep - logaddexp(keep, drop)))
+            kept_log_probs.setdefault(found.placed, hypothesis.log_prob - taken + keep)
+    ranked = sorted(shares, key=kept_log_probs.__getitem__, reverse=True)
+    return {quad: shares[quad] for quad in ranked if shares[quad] > (min_share or 0.5)}
 
 
-def by_paths(hypotheses: Sequence[Hypothesis]) -> Scored:
+def _verdict(path: Hypothesis, tokens: Sequence[int]) -> list[float]:
+    """The log probabilities of "keep", of "drop" and of the one taken."""
+    # Where a span stands right before the verdict, its next word is legal too.
+    _, legal, log_probs, taken = next(c for c in reversed(path.choices) if set(tokens) <= set(c.legal))
+    return [log_probs[index] for index in (*map(legal.index, tokens), taken)]
+
+
+def by_paths(
+    hypotheses: Sequence[Hypothesis], verdict_tokens: Sequence[int], min_share: float | None = None
+) -> Scored:
     """The accepted paths without their near repeats. There are none if "no opinion" is the likeliest."""
-    return without_overlaps(accepted_paths(hypotheses)) if hypotheses[0].state.quads else {}
+    if not hypotheses[0].state.quads:
+        return {}
+    return without_overlaps(accepted_paths(hypotheses, verdict_tokens, min_share))
 
 
 def without_overlaps(quads: Scored) -> Scored:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from quadgen.errors import QuadgenError
 from quadgen.quads import SPAN_ELEMENTS
 from quadgen.targets.format import TargetFormat
 from quadgen.targets.sentences import Placed
@@ -105,6 +106,13 @@ class Grammar(Generic[Token]):
         self._openings = {order: self._stages(order) for order in form.orders}
         # The tokens that say "this quad is complete", whether or not another follows.
         self.closers = frozenset([ending[0], *self._tokens(template.separator)[:1]])
+        # The two tokens at which a path to keep and a path to drop part.
+        self.verdict_tokens: tuple[Token, ...] = ()
+        if verdict := template.verdict:
+            keep, drop = ([*self._tokens(word), *ending] for word in (verdict.keep, verdict.drop))
+            if keep == drop:
+                raise QuadgenError(f"The verdicts {verdict.keep} and {verdict.drop} read alike. Reword one.")
+            self.verdict_tokens = next(pair for pair in zip(keep, drop, strict=False) if pair[0] != pair[1])
 
     def start(self, source: Sequence[str], orders: Iterable[str] | None = None) -> State:
         """The state before the first token, for a sentence's words as the model reads them."""

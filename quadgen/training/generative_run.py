@@ -172,10 +172,9 @@ class GenerativeRun:
             first = replace(phase, name="mining", epochs=min(wanted.mining_epochs, phase.epochs))
             task = Generation(model, examples, self.recipe, start=self.start)
             fit(task, first, self.accelerator, self.workspace.checkpoint(first.name))
-            sentences = [example.sentence for example in examples]
-            decoder = Decoder(self._t5(model), self.form, self.speller)
-            mined = negatives.mined(decoder, sentences, self.form, self.beams)
-            wrong = [some + more for some, more in zip(wrong, mined, strict=True)]
+            sources = [self.form.source(example.sentence.view) for example in examples]
+            mined = Decoder(self._t5(model), self.form, self.speller).accepted_paths(sources, self.beams)
+            wrong = [[*some, *more] for some, more in zip(wrong, mined, strict=True)]
             self.accelerator.free_memory()
         pairs = zip(examples, wrong, strict=True)
         return [negatives.with_negatives(*pair, self.form, self.speller) for pair in pairs]
@@ -185,5 +184,5 @@ class GenerativeRun:
 
     def _dev_f1(self, model: Any) -> float:
         """Greedy decoding ranks epochs as well as beams do, except that each path needs a beam."""
-        system = Generative(self._t5(model), self.speller, Settings(targets=self.form))
-        return self.dev.f1(self.dev.predict(system, self.beams if self.form.template.verdict else 1))
+        settings = Settings(targets=self.form, beams=self.beams if self.form.template.verdict else 1)
+        return self.dev.best_share(Generative(self._t5(model), self.speller, settings))[1]

@@ -4,10 +4,8 @@ import math
 import random
 from collections.abc import Iterable, Sequence
 
-from quadgen.decoding.decoder import Decoder
-from quadgen.decoding.reading import accepted_paths
 from quadgen.targets.format import TargetFormat
-from quadgen.targets.sentences import Placed, Sentence
+from quadgen.targets.sentences import Placed
 from quadgen.targets.spelling import Speller
 from quadgen.training.examples import Example, Target
 
@@ -25,14 +23,6 @@ def recombined(quads: Sequence[Placed], limit: int, chance: random.Random) -> li
             values.append(choice[index])
         mixes.append(Placed(*values))
     return [mix for mix in mixes if mix not in quads][:limit]
-
-
-def mined(
-    decoder: Decoder, sentences: Sequence[Sentence], form: TargetFormat, beams: int
-) -> list[list[Placed]]:
-    """For each sentence, every path that a beam search accepts, right or wrong."""
-    found = dict(decoder.hypotheses([form.source(sentence.view) for sentence in sentences], beams))
-    return [list(accepted_paths(found[number])) for number in range(len(sentences))]
 
 
 def with_negatives(

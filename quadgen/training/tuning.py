@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 
 from quadgen.calibration import Calibration
 from quadgen.generative import Generative
@@ -11,7 +12,9 @@ from quadgen.scoring import Basis, score
 
 _CALIBRATED_BEAMS = (1, 2, 4)
 # Under a half, two rival readings of one opinion could both be kept.
-_SHARES = (0.5, 0.6, 0.7, 0.8, 0.9)
+_BEAM_SHARES = (0.5, 0.6, 0.7, 0.8, 0.9)
+# Most training paths are wrong, so until a model can tell them apart it gives every path under a half.
+_VERDICT_SHARES = (0.5, 0.4, 0.3, 0.2, 0.1)
 
 
 @dataclass(frozen=True)
@@ -25,13 +28,23 @@ class Dev:
     def f1(self, predicted: Sequence[Review]) -> float:
         return score(self.gold, predicted).f1
 
+    def best_share(self, system: Generative, *, by_share: bool = False) -> tuple[float | None, float]:
+        """The threshold with the best F1, if the model reads its beams by one, and that F1."""
+        shares: Sequence[float | None] = [None]
+        if system.settings.targets.template.verdict:
+            shares = _VERDICT_SHARES
+        elif by_share and system.settings.beams > 1:
+            shares = _BEAM_SHARES
+        scores = map(self.f1, system.predict_at(shares, self.gold, split=self.split))
+        return max(zip(shares, scores, strict=True), key=itemgetter(1))
+
     def tune(
         self, system: Callable[[Settings], Generative], settings: Settings, *, by_share: bool
     ) -> tuple[Settings, float]:
         """The settings to save, and the dev F1 with them."""
-        if by_share and settings.beams > 1:
-            options = [settings.model_copy(update={"min_share": share}) for share in _SHARES]
-            settings = max(options, key=lambda option: self.f1(self.predict(system(option), option.beams)))
+        if by_share or settings.targets.template.verdict:
+            share, _ = self.best_share(system(settings), by_share=by_share)
+            settings = settings.model_copy(update={"min_share": share})
         tuned = system(settings)
         by_beams = {beams: self.predict(tuned, beams) for beams in {*_CALIBRATED_BEAMS, settings.beams}}
         basis = Basis.of(self.gold, by_beams[settings.beams])

@@ -64,14 +64,38 @@ def test_votes():
     assert list(reading.by_vote([{A: 0.5}, {B: 0.9}, {C: 0.9}])) == [A]
 
 
-def path(probability, quad, verdict):
-    return hypothesis(probability, [found(quad, verdict=verdict)], choice(5, verdict, keep=0.7, drop=0.3))
+VERDICTS = ("keep", "drop")
 
 
-def test_the_first_verdict_stands():
-    paths = [path(0.3, A, "keep"), path(0.2, B, "drop"), path(0.1, A, "drop"), path(0.05, B, "keep")]
-    assert reading.by_paths(paths) == pytest.approx({A: 0.7})
-    assert reading.by_paths([hypothesis(0.5, []), *paths]) == {}
+def path(probability, quad, verdict, **chances):
+    return hypothesis(probability, [found(quad, verdict=verdict)], choice(5, verdict, **chances))
+
+
+@pytest.mark.parametrize(
+    ("min_share", "kept"),
+    [(None, {A: 0.75}), (0.3, {A: 0.75}), (0.15, {A: 0.75, B: 0.2}), (0.05, {A: 0.75, B: 0.2, C: 0.1})],
+)
+def test_the_first_verdict_stands_unless_the_threshold_is_lower(min_share, kept):
+    paths = [
+        path(0.3, A, "keep", keep=0.75, drop=0.25),
+        path(0.2, B, "drop", keep=0.2, drop=0.8),
+        path(0.1, A, "drop", keep=0.75, drop=0.25),
+        path(0.09, C, "drop", keep=0.1, drop=0.9),
+        path(0.05, B, "keep", keep=0.2, drop=0.8),
+    ]
+    assert reading.by_paths(paths, VERDICTS, min_share) == pytest.approx(kept)
+    assert reading.by_paths([hypothesis(0.5, []), *paths], VERDICTS, min_share) == {}
+
+
+def test_of_two_overlapping_paths_the_likelier_to_be_kept_stays():
+    longer = A._replace(aspect=(0, 2))
+    paths = [path(0.4, A, "drop", keep=0.2, drop=0.8), path(0.3, longer, "drop", keep=0.4, drop=0.6)]
+    assert reading.by_paths(paths, VERDICTS, 0.1) == pytest.approx({longer: 0.4})  # 0.2 against 0.1
+
+
+def test_going_on_with_a_span_is_no_verdict():
+    paths = [path(0.1, A, "drop", word=0.8, drop=0.15, keep=0.05)]
+    assert reading.accepted_paths(paths, VERDICTS, 0.1) == pytest.approx({A: 0.25})
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,9 @@ from quadgen import Quad, QuadgenError, Review, Span
 from quadgen.cli import main
 from quadgen.quads import Schema
 from quadgen.targets.format import TargetFormat
+from quadgen.targets.grammar import Grammar
 from quadgen.targets.sentences import labelled_sentences
-from quadgen.targets.template import Template
+from quadgen.targets.template import Template, Verdict
 
 TEXT = "Rude, but the pasta is delicious"
 PASTA = {"aspect": "pasta", "category": "FOOD#QUALITY", "opinion": "delicious", "sentiment": "positive"}
@@ -125,3 +126,15 @@ def test_a_span_not_in_the_text_is_shown_and_teaches_no_silence(caplog):
     ]
     assert "Left out 1 quads" in caplog.text
     assert "a.csv, line 7: 'queue'" in caplog.text
+
+
+def test_verdicts_part_at_their_first_different_token():
+    def grammar(keep, drop):
+        template = Template.load("path").model_copy(update={"verdict": Verdict(keep=keep, drop=drop)})
+        form = TargetFormat.fit(template, Schema(categories=("food",), sentiments=("positive",)))
+        return Grammar(form, str.lower, "$")
+
+    assert grammar("is so", "is not").verdict_tokens == ("s", "n")
+    assert grammar("so", "so not").verdict_tokens == ("$", "n")
+    with pytest.raises(QuadgenError, match="read alike"):
+        grammar("so", "SO")

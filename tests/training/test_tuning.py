@@ -1,25 +1,45 @@
 from types import SimpleNamespace
 
+import pytest
+
 from quadgen.model_folder import Settings
 from quadgen.quads import Quad, Review, Schema
 from quadgen.targets.format import TargetFormat
 from quadgen.targets.template import Template
 from quadgen.training.tuning import Dev
 
+DEV = Dev([Review("text", [Quad(category="right"), Quad(category="also right")])], split=True)
+
+
+def giving(right, also_right, wrong):
+    """Makes a model that gives three quads these shares."""
+    shares = {"right": right, "also right": also_right, "wrong": wrong}
+
+    def above(least):
+        return [
+            Review("text", [Quad(category=n, confidence=s) for n, s in shares.items() if s > (least or 0)])
+        ]
+
+    return lambda settings: SimpleNamespace(
+        settings=settings,
+        predict=lambda *_, **__: above(settings.min_share),
+        predict_at=lambda thresholds, *_, **__: list(map(above, thresholds)),
+    )
+
+
+def settings_for(template):
+    return Settings(targets=TargetFormat.fit(Template.load(template), Schema()), beams=4)
+
 
 def test_the_share_with_the_best_dev_f1_is_chosen():
-    shares = {"right": 0.95, "also right": 0.75, "wrong": 0.65}
-
-    def extractor(settings):
-        quads = [
-            Quad(category=name, confidence=share)
-            for name, share in shares.items()
-            if share > (settings.min_share or 0)
-        ]
-        return SimpleNamespace(predict=lambda *_, **__: [Review("text", quads)])
-
-    dev = Dev([Review("text", [Quad(category="right"), Quad(category="also right")])], split=True)
-    settings = Settings(targets=TargetFormat.fit(Template.load("compact"), Schema()), beams=4)
-    tuned, f1 = dev.tune(extractor, settings, by_share=True)
+    model, settings = giving(0.95, 0.75, 0.65), settings_for("compact")
+    tuned, f1 = DEV.tune(model, settings, by_share=True)
     assert (tuned.min_share, f1, list(tuned.calibrations)) == (0.7, 100, [1, 2, 4])
-    assert dev.tune(extractor, settings, by_share=False)[1] == 80
+    assert DEV.tune(model, settings, by_share=False)[1] == 80
+
+
+@pytest.mark.parametrize(("shares", "threshold"), [((0.45, 0.25, 0.15), 0.2), ((0.9, 0.8, 0.01), 0.5)])
+def test_paths_get_a_lower_threshold_only_if_it_scores_better(shares, threshold):
+    model, settings = giving(*shares), settings_for("path")
+    tuned, f1 = DEV.tune(model, settings, by_share=False)
+    assert (tuned.min_share, f1) == DEV.best_share(model(settings)) == (threshold, 100)
