@@ -6,6 +6,7 @@ from itertools import pairwise, product
 import numpy as np
 import pytest
 import torch
+import transformers
 
 from quadgen.baselines import cmla, csae, ecpe, layers, lcfs, ote_mtl, syntax
 from quadgen.baselines.clauses import clauses_of
@@ -13,6 +14,8 @@ from quadgen.baselines.crf import Crf
 from quadgen.baselines.encoder import Encoder
 from quadgen.baselines.tagging import runs_of, tags_of
 from quadgen.baselines.vectors import WordVectors
+from quadgen.model_folder import BaselineSettings
+from quadgen.quads import Schema
 from quadgen.targets.sentences import Placed
 from quadgen.text import View
 from tests.baselines import toy
@@ -136,6 +139,35 @@ def test_syntactic_distance_and_the_two_kinds_of_focus():
     assert lcfs.focus(distances, 2, "cdw") == [1, 1, 1, 1, 1, 1, 6 / 8, 7 / 8]
 
 
+@pytest.mark.parametrize(("variant", "far"), [("cdm", 0), ("cdw", 2 / 3)])
+def test_lcfs_gives_each_aspect_of_a_batch_what_the_papers_steps_give_it_alone(bert, variant, far):
+    labels = Schema(("aspect", "sentiment"), sentiments=("Down", "Up"))
+    settings = BaselineSettings(system="lcfs", variant=variant, focus_distance=1, labels=labels)
+    model = lcfs.Classifier(Encoder.pretrained(str(bert)), settings).eval()
+    tokenizer = transformers.AutoTokenizer.from_pretrained(bert)
+
+    def loss(sentence, aspect, weights, label):
+        local = model.encoder.model(**tokenizer(sentence, return_tensors="pt")).last_hidden_state[0]
+        whole = model.encoder.model(**tokenizer(sentence, aspect, return_tensors="pt")).last_hidden_state[0]
+        focused = torch.zeros_like(whole)
+        focused[: len(local)] = local * torch.tensor(weights)[:, None]
+        joined = model.join(torch.cat([focused, whole], dim=1))
+        return -model.output(model.attention(joined, joined, joined)[0][0].tanh()).log_softmax(dim=0)[label]
+
+    # Each tree is a chain, and `soups` is two tokens.
+    both = [Placed((0, 1), sentiment="Up"), Placed((2, 3), sentiment="Down")]
+    batch = [
+        csae.Parsed(("staff", "were", "soups"), both, syntax.Tree([], [1, 1, 1], [])),
+        csae.Parsed(("onion", "soup"), [Placed((0, 2), sentiment="Up")], syntax.Tree([], [1, 1], [])),
+    ]
+    expected = (
+        loss("staff were soups", "staff", [1, 1, 1, far, far, 1], 1)
+        + loss("staff were soups", "soups", [1, far, 1, 1, 1, 1], 0)
+        + loss("onion soup", "onion soup", [1, 1, 1, 1], 1)
+    )
+    torch.testing.assert_close(model(batch), expected)
+
+
 def test_dependency_contexts_collapse_prepositions():
     found = list(csae.contexts(WORDS, syntax.Tree([], HEADS, RELATIONS)))
     assert {context for word, context in found if word == "was"} == {
@@ -202,8 +234,6 @@ def test_clauses_end_at_punctuation_and_lines():
 
 @pytest.mark.parametrize("family", ["bert", "roberta"])
 def test_the_encoder_reads_words_as_its_tokenizer_would(tmp_path, family):
-    import transformers
-
     encoder = Encoder.pretrained(str(toy.save_encoder(tmp_path, family))).eval()
     inputs = transformers.AutoTokenizer.from_pretrained(tmp_path)(" cold soups.", return_tensors="pt")
     encoded = encoder([("the", "staff", "were", "very", "rude", "indeed"), ("cold", "soups", ".")])
