@@ -30,11 +30,7 @@ class Dev:
 
     def best_share(self, system: Generative, *, by_share: bool = False) -> tuple[float | None, float]:
         """The threshold with the best F1, if the model reads its beams by one, and that F1."""
-        shares: Sequence[float | None] = [None]
-        if system.settings.targets.template.verdict:
-            shares = _VERDICT_SHARES
-        elif by_share and system.settings.beams > 1:
-            shares = _BEAM_SHARES
+        shares: Sequence[float | None] = _thresholds(system.settings, by_share) or [None]
         scores = map(self.f1, system.predict_at(shares, self.gold, split=self.split))
         return max(zip(shares, scores, strict=True), key=itemgetter(1))
 
@@ -42,7 +38,7 @@ class Dev:
         self, system: Callable[[Settings], Generative], settings: Settings, *, by_share: bool
     ) -> tuple[Settings, float]:
         """The settings to save, and the dev F1 with them."""
-        if by_share or settings.targets.template.verdict:
+        if _thresholds(settings, by_share):
             share, _ = self.best_share(system(settings), by_share=by_share)
             settings = settings.model_copy(update={"min_share": share})
         tuned = system(settings)
@@ -50,6 +46,12 @@ class Dev:
         basis = Basis.of(self.gold, by_beams[settings.beams])
         calibrations = {beams: calibration(self.gold, by_beams[beams], basis) for beams in sorted(by_beams)}
         return settings.model_copy(update={"calibrations": calibrations}), self.f1(by_beams[settings.beams])
+
+
+def _thresholds(settings: Settings, by_share: bool) -> Sequence[float]:
+    if settings.targets.template.verdict:
+        return _VERDICT_SHARES
+    return _BEAM_SHARES if by_share and settings.beams > 1 else ()
 
 
 def calibration(gold: Sequence[Review], predicted: Sequence[Review], basis: Basis) -> Calibration:
