@@ -4,7 +4,7 @@ import click
 
 from quadgen.formats import read_labelled
 from quadgen.quads import Schema
-from quadgen.targets.format import TargetFormat, is_lowercase
+from quadgen.targets.format import TargetFormat, check_has_quads, is_lowercase
 from quadgen.targets.sentences import labelled_sentences
 from quadgen.targets.template import Template
 
@@ -22,12 +22,10 @@ def command(
     """Print the training inputs and targets of labelled data."""
     declared = Template.load(template)
     reviews = read_labelled(file, text_column=text_column, encoding=encoding)
+    check_has_quads(schema := Schema.of_any(reviews))
     sentences = labelled_sentences(reviews, split=not no_split)
     form = TargetFormat.fit(
-        declared,
-        Schema.of(reviews),
-        orders=orders.replace(",", " ").split(),
-        lowercase=is_lowercase(sentences),
+        declared, schema, orders=orders.replace(",", " ").split(), lowercase=is_lowercase(sentences)
     )
     for sentence in sentences:
         source = " ".join(form.source(sentence.view))

@@ -124,3 +124,9 @@ def has_emoji(sentences: Iterable[Sentence]) -> bool:
 def is_lowercase(sentences: Iterable[Sentence]) -> bool:
     """Whether a corpus was lower-cased, so that a model trained on it must never see a capital."""
     return all(word == word.lower() for sentence in sentences for word in sentence.view.words)
+
+
+def check_has_quads(schema: Schema) -> None:
+    if not schema.has_quads:
+        fitting = "cmla" if schema.unlinked else "ecpe"
+        raise QuadgenError(f"The data has no quads that a template could write. It suits {fitting}.")

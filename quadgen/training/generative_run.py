@@ -18,7 +18,8 @@ from quadgen.decoding.weights import Weights
 from quadgen.errors import QuadgenError
 from quadgen.generative import Generative
 from quadgen.model_folder import Settings
-from quadgen.targets.format import TargetFormat, has_emoji, is_lowercase
+from quadgen.targets.format import TargetFormat, check_has_quads, has_emoji, is_lowercase
+from quadgen.targets.grammar import Grammar
 from quadgen.targets.spelling import Speller
 from quadgen.targets.template import Template
 from quadgen.training import negatives, orders
@@ -61,11 +62,7 @@ class GenerativeRun:
         accelerator: Accelerator,
         decoding: Precision,
     ) -> None:
-        if not corpus.schema.has_quads:
-            fitting = "cmla" if corpus.schema.unlinked else "ecpe"
-            raise QuadgenError(
-                f"The training data has no quads that a template could write. It suits {fitting}."
-            )
+        check_has_quads(corpus.schema)
         self.recipe, self.start, self.workspace, self.accelerator = recipe, start, workspace, accelerator
         self.corpus = corpus.with_no_opinion() if recipe.teach_no_opinion else corpus
         self.decoding = decoding
@@ -92,6 +89,7 @@ class GenerativeRun:
                 f"The template {template.name} can write these elements in {len(self.form.orders)} order(s), "
                 f"not {recipe.orders}. Ask for fewer, or use --template marker."
             )
+        Grammar(self.form, self.speller.word, self.speller.end)  # its faults are reported before any work
         self.beams = recipe.beams or (_PATH_BEAMS if template.verdict else 1)
         self.domains = corpus.domains(recipe.domain_column) if recipe.domain_column else {}
         elements = self.form.schema.elements

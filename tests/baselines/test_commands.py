@@ -129,6 +129,7 @@ def test_terms_and_pairs_go_through_files(learned, corpus, train, tmp_path, reci
     run(*train(recipe, "again", "--train", predicted, "--dev", predicted))
     generative = "train", "paraphrase", "--train", predicted, "--out", tmp_path / "t5"
     assert f"It suits {recipe}" in run(*generative, status=1)
+    assert f"It suits {recipe}" in run("targets", predicted, status=1)
 
 
 @toy.needs_spacy

@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from itertools import product
 
 import pytest
 import torch
@@ -14,8 +15,9 @@ from quadgen.adapter import Adapter
 from quadgen.cli import main
 from quadgen.decoding.layers import has_int8
 from quadgen.decoding.weights import Weights
-from quadgen.training import checkpoint, loop
+from quadgen.training import checkpoint, generative_run, loop
 from quadgen.training.recipe import Recipe
+from quadgen.training.task import Generation
 from tests import tiny
 
 
@@ -246,6 +248,46 @@ def test_a_corpus_that_cannot_be_spelled_is_refused(flags, tmp_path):
     quad = {"aspect": None, "category": "food", "opinion": None, "sentiment": "positive"}
     (tmp_path / "train.jsonl").write_text(json.dumps({"text": "很好吃", "quads": [quad]}))
     assert "mt5" in refusal(flags("model"))
+
+
+def test_verdicts_that_read_alike_are_refused_before_training(flags, tmp_path):
+    path = (resources.TEMPLATES / "path.toml").read_text(encoding="utf-8")
+    alike = path.replace('"true"', '"{"').replace('"false"', '"}"')  # the tokenizer knows neither
+    (tmp_path / "alike.toml").write_text(alike, encoding="utf-8")
+    assert "read alike" in refusal(flags("model", "seq2path", "--template", tmp_path / "alike.toml"))
+    assert not (tmp_path / "model").exists()
+
+
+def test_mining_makes_a_negative_of_each_wrong_path_that_a_first_model_accepts(flags, tmp_path, monkeypatch):
+    gold = {
+        "good soup": ("food", "soup", "good", "positive"),
+        "rude staff": ("service", "staff", "rude", "negative"),
+    }
+    names = ("category", "aspect", "opinion", "sentiment")
+    records = [{"text": text, "quads": [dict(zip(names, quad, strict=True))]} for text, quad in gold.items()]
+    for split in ("train", "dev"):
+        (tmp_path / f"{split}.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
+    # The beams hold every path, and a model that has seen only `true` accepts them all.
+    recipe = 'extends = "seq2path"\nbeams = 130\nnegatives = { recombined = 0, mining_epochs = 10 }'
+    (tmp_path / "mine.toml").write_text(recipe)
+    trained_on = []
+
+    def spy(model, examples, *rest, **named):
+        trained_on.append(examples)
+        return Generation(model, examples, *rest, **named)
+
+    monkeypatch.setattr(generative_run, "Generation", spy)
+    run(flags("model", tmp_path / "mine.toml", "--epochs", 10, "--lr", 1e-2))
+
+    def tokens(path, verdict):
+        return tiny.speller().sequence(" | ".join([*path, verdict]).split())
+
+    for (text, quad), first, final in zip(gold.items(), *trained_on, strict=True):
+        spans = [text, *text.split(), "NULL"]
+        wrong = set(product(["food", "service"], spans, spans, ["negative", "positive"])) - {quad}
+        assert [target.tokens for target in first.targets] == [tokens(quad, "true")]
+        expected = [tokens(quad, "true"), *(tokens(path, "false") for path in wrong)]
+        assert sorted(target.tokens for target in final.targets) == sorted(expected)
 
 
 def test_a_base_without_its_tokenizer_is_refused(flags, tmp_path):
