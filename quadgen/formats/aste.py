@@ -41,7 +41,7 @@ def _parse(line: str) -> tuple[str, list[Quad]]:
 def _span(numbers: list[Any], words: benchmark.Words) -> Span | None:
     if not numbers or not all(type(number) is int for number in numbers):
         raise ValueError(f"{numbers!r:.80} is not a list of word numbers")
-    return words.span(min(numbers), max(numbers) + 1)
+    return None if numbers == [-1] else words.span(min(numbers), max(numbers) + 1)
 
 
 def write(reviews: Iterable[Review], path: Path) -> None:

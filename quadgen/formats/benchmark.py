@@ -53,8 +53,8 @@ def read_lines(
 
 
 def split_labels(line: str) -> tuple[str, list[Any]]:
-    """Part `sentence####[...]`, whose labels are a Python literal."""
-    parts = re.fullmatch(r"(.*)####\s*(\[.*)", line)
+    """Part `sentence####[...]`, whose labels are a Python literal. DMASTE's `####domain` may follow."""
+    parts = re.fullmatch(r"(.*)####\s*(\[.*)", re.sub(r"(?<=\])####\w+\s*$", "", line))
     if not parts:
         raise ValueError("there is no #### followed by a list of labels")
     try:

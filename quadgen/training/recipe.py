@@ -63,6 +63,7 @@ class Recipe(Declaration):
     split: bool = True
     dropout: Annotated[float, Field(ge=0, lt=1)] | None = None
     weight_decay: NonNegativeFloat = 0.0
+    softmax: Literal["vocabulary", "batch"] = "vocabulary"
     train_embeddings: bool = False
     gradient_checkpointing: bool = False
     precision: Literal["auto", "fp32", "bf16", "int8"] = "auto"
@@ -113,7 +114,9 @@ class Recipe(Declaration):
 
     def identity(self) -> dict[str, Any]:
         """How a batch is computed may change on resuming, for instance after running out of memory."""
-        return self.model_dump(exclude={"accumulate", "gradient_checkpointing", "precision"})
+        # A stopped run of a release without `softmax` must still resume.
+        unsaid = {"softmax"} if self.softmax == "vocabulary" else set()
+        return self.model_dump(exclude={"accumulate", "gradient_checkpointing", "precision", *unsaid})
 
     def baseline_rate(self) -> float:
         return self.lr or (1e-3 if self.is_recurrent else 5e-4 if self.lora else 3e-5)

@@ -29,6 +29,9 @@ class Generation(Task[Example]):
     ) -> None:
         super().__init__()
         self._examples, self._recipe, self._score_dev = examples, recipe, score_dev
+        self._template_tokens = {
+            token for e in examples for target in e.targets for token in set(target.tokens) - set(e.source)
+        }
         torch.manual_seed(recipe.seed)
         # Kept out of the module tree, where it would list every weight twice.
         self._save = lora.adapt(model, recipe.lora, start) if recipe.lora else model.save_pretrained
@@ -57,9 +60,12 @@ class Generation(Task[Example]):
         targets = [target for example in examples for target in example.targets]
         scored = [i >= len(tokens) - count for tokens, count in targets for i in range(len(tokens))]
         rows = filled([row for row, is_scored in enumerate(scored) if is_scored])
-        labels = filled([token for tokens, count in targets for token in tokens[-count:]], _IGNORED)
-        logits = self.t5.model.lm_head(states.index_select(0, torch.tensor(rows, device=states.device)))
-        loss = F.cross_entropy(logits.float(), torch.tensor(labels, device=states.device), reduction="sum")
+        labels = [token for tokens, count in targets for token in tokens[-count:]]
+        states = states.index_select(0, torch.tensor(rows, device=states.device))
+        logits, labels = self._logits(states, labels, share.batch)
+        loss = F.cross_entropy(
+            logits.float(), torch.tensor(filled(labels, _IGNORED), device=states.device), reduction="sum"
+        )
         loss = loss * bool(share.mine)
         loss = loss / sum(example.scored for example in share.batch)
         if self.contrastive:
@@ -68,6 +74,16 @@ class Generation(Task[Example]):
             contrast = self.contrastive(summaries[: len(share.mine)], share.mine, sentences)
             loss = loss + contrast * len(share.part) / len(share.batch) / share.processes
         return loss
+
+    def _logits(self, states: Tensor, labels: list[int], batch: list[Example]) -> tuple[Tensor, list[int]]:
+        """The scores of the tokens that the softmax covers, and the labels' places among them."""
+        head = self.t5.model.lm_head
+        if self._recipe.softmax == "vocabulary":
+            return head(states), labels
+        tokens = sorted(self._template_tokens.union(*(example.source for example in batch)))
+        places = {token: place for place, token in enumerate(tokens)}
+        weight = head.weight.index_select(0, torch.tensor(tokens, device=states.device))
+        return F.linear(states, weight), [places[label] for label in labels]
 
     def dev_score(self) -> float | None:
         return self._score_dev(self.t5.model) if self._score_dev else None
