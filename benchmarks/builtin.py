@@ -15,7 +15,7 @@ import click
 from benchmarks.accuracy import calibration_error
 from quadgen.batch.workers import Workers
 from quadgen.formats import read_labelled
-from quadgen.hub import BUILT_IN
+from quadgen.models.hub import BUILT_IN
 from quadgen.quads import Review
 from quadgen.scoring import score
 from recipes.builtin import corpus

@@ -22,13 +22,13 @@ import psutil
 
 from quadgen.batch.workers import Workers
 from quadgen.formats import read_labelled
-from quadgen.model_folder import Settings
+from quadgen.models.folder import Settings
 from quadgen.quads import Quad, Review
 from quadgen.scoring import score
 from quadgen.targets.grammar import Grammar
 from quadgen.targets.parser import Parser
 from quadgen.targets.sentences import labelled_sentences
-from quadgen.targets.spelling import Speller
+from quadgen.targets.tokenizer import WordTokenizer
 from quadgen.text import View
 
 MAX_TOKENS = 256
@@ -36,9 +36,9 @@ CORES = len(psutil.Process().cpu_affinity())
 
 
 def sources(folder, reviews):
-    form, speller = Settings.read(folder).targets, Speller.load(folder)
+    form, tokenizer = Settings.read(folder).targets, WordTokenizer.load(folder)
     words = [form.source(View.of(review.text)) for review in reviews]
-    return words, [speller.sequence(some) for some in words]
+    return words, [tokenizer.sequence(some) for some in words]
 
 
 def parsed(folder, reviews, outputs):
@@ -90,10 +90,10 @@ def ctranslate2(folder, converted, beams=1):
 def generate(folder, constrained=False):
     import torch
 
-    from quadgen.pretrained import load_model
+    from quadgen.models.pretrained import load_model
 
-    model, speller = load_model(folder).eval(), Speller.load(folder)
-    grammar = Grammar(Settings.read(folder).targets, speller.word, speller.end)
+    model, tokenizer = load_model(folder).eval(), WordTokenizer.load(folder)
+    grammar = Grammar(Settings.read(folder).targets, tokenizer.word, tokenizer.end)
 
     def decode(words, ids):
         @cache
@@ -187,9 +187,9 @@ def matrix_rates():
 
 def multiply_adds(folder, predictions, whole_output):
     """What the linear layers need for the sources and for the one target given for each."""
-    from quadgen.decoding.weights import Weights
+    from quadgen.t5.weights import Weights
 
-    weights, form, speller = Weights.read(folder), Settings.read(folder).targets, Speller.load(folder)
+    weights, form, tokenizer = Weights.read(folder), Settings.read(folder).targets, WordTokenizer.load(folder)
     sizes = {name: tensor.numel() for name, tensor in weights.tensors.items() if ".block." in name}
     on_source = sum(n for name, n in sizes.items() if name.startswith("encoder") or "DecAttention.k" in name)
     on_source += sum(n for name, n in sizes.items() if "DecAttention.v" in name)
@@ -197,7 +197,7 @@ def multiply_adds(folder, predictions, whole_output):
     valid = [Review(r.text, [q for q in r.quads or () if q.sentiment != "invalid"]) for r in predictions]
     written = [form.write(sentence, form.orders[0])[0] for sentence in labelled_sentences(valid, split=False)]
     source_tokens = sum(map(len, sources(folder, predictions)[1]))
-    return on_source * source_tokens + on_target * sum(len(speller.sequence(words)) for words in written)
+    return on_source * source_tokens + on_target * sum(len(tokenizer.sequence(words)) for words in written)
 
 
 def convert(folder, out):

@@ -10,9 +10,9 @@ from statistics import fmean
 
 import click
 
-from quadgen.allocator import tune_allocator
 from quadgen.formats import read_labelled, write_reviews
 from quadgen.scoring import score
+from quadgen.t5.allocator import tune_allocator
 
 LAST_IDS = (211, 422, 633, 844, 1055, 1265, 1475, 1685, 1895, 2105)
 RECIPES = ("ecpe-indep", "ecpe-inter-ce", "ecpe")
@@ -35,7 +35,7 @@ def main(out: Path, folds: tuple[int, ...]) -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("quadgen").setLevel(logging.INFO)
     tune_allocator()
-    from quadgen.training.comparison import compare
+    from quadgen.training.compare import compare
     from quadgen.training.recipe import Recipe
 
     scores: dict[str, list[float]] = {name: [] for name in RECIPES}

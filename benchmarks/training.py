@@ -15,17 +15,17 @@ import click
 import torch
 from decoding import apart
 
-from quadgen import pretrained
-from quadgen.decoding.layers import fastest_precision, has_bf16
-from quadgen.decoding.t5 import T5
-from quadgen.decoding.weights import Weights
-from quadgen.generative import Generative
-from quadgen.model_folder import Settings
+from quadgen.models import pretrained
+from quadgen.models.adapter import load_tokenizer
+from quadgen.models.folder import Settings
+from quadgen.models.generative import Generative
 from quadgen.scoring import score
+from quadgen.t5.inference import T5
+from quadgen.t5.layers import fastest_precision, has_bf16
+from quadgen.t5.weights import Weights
 from quadgen.targets.format import TargetFormat
-from quadgen.targets.spelling import Speller
 from quadgen.targets.template import Template
-from quadgen.training.corpus import Corpus
+from quadgen.training.data import Corpus
 from quadgen.training.examples import Example, examples_of, shuffled_batches
 from quadgen.training.recipe import Recipe
 from quadgen.training.run import train
@@ -39,13 +39,15 @@ def padded(rows, filler):
 
 def plain(recipe, data, dev):
     torch.manual_seed(recipe.seed)
-    corpus, model, speller = (
+    corpus, model, tokenizer = (
         Corpus.read(data, dev),
         pretrained.load_model(recipe.base),
-        Speller.load(recipe.base),
+        load_tokenizer(recipe.base),
     )
     form = TargetFormat.fit(Template.load(recipe.template), corpus.schema)
-    examples = [e for sentence in corpus.sentences for e in examples_of(sentence, form.orders, form, speller)]
+    examples = [
+        e for sentence in corpus.sentences for e in examples_of(sentence, form.orders, form, tokenizer)
+    ]
     epochs = [
         shuffled_batches(examples, recipe.batch_size, f"{recipe.seed} {epoch}", Example.length)
         for epoch in range(recipe.epochs)
@@ -66,7 +68,7 @@ def plain(recipe, data, dev):
             optimizer.zero_grad()
         seconds = time.perf_counter() - started
         t5 = T5(Weights.of(model), fastest_precision(model.device), model.device)
-        system = Generative(t5, speller, Settings(targets=form))
+        system = Generative(t5, tokenizer, Settings(targets=form))
         f1 = score(corpus.dev, system.predict(corpus.dev, split=True)).f1
         yield {"examples": len(examples), "seconds": seconds, "dev_f1": f1}
 

@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, get_args
 
 import torch
 
-from quadgen import hub, model_folder
-from quadgen.decoding.layers import Precision, fastest_precision, has_int8
 from quadgen.errors import QuadgenError
-from quadgen.generative import Generative
-from quadgen.model_folder import BaselineSettings, Settings
+from quadgen.models import folder as model_folder
+from quadgen.models import hub
+from quadgen.models.folder import BaselineSettings, Settings
+from quadgen.models.generative import Generative
 from quadgen.quads import Pair, Quad, Review, Schema
+from quadgen.t5.layers import Precision, fastest_precision, has_int8
 
 if TYPE_CHECKING:
-    from quadgen.baselines.system import Baseline
+    from quadgen.models.baselines.system import Baseline
 
 Label = TypeVar("Label", Quad, Pair)
 
@@ -44,7 +45,7 @@ class Extractor:
             return cls(Generative.load(folder, settings, chosen, place), folder)
         if precision not in ("auto", "fp32"):
             raise QuadgenError(f"{settings.system} predicts in fp32, not {precision}. Use auto.")
-        from quadgen.baselines import storage
+        from quadgen.models.baselines import storage
 
         return cls(storage.load(folder, settings).to(place), folder)
 

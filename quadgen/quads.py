@@ -32,6 +32,8 @@ class Quad:
     sentiment: str | None = None
     confidence: float | None = None
     elements: tuple[Element, ...] = field(default=ELEMENTS, repr=False)
+    # For a prediction, the sentence that it came from.
+    evidence: Span | None = field(default=None, compare=False, repr=False)
 
     @property
     def spans(self) -> list[Span]:

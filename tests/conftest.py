@@ -48,12 +48,12 @@ def tiny_model(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def t5_speller():
+def t5_tokenizer():
     """The real tokenizer, where it is cached or the Hub can be reached."""
     from quadgen import QuadgenError
-    from quadgen.targets.spelling import Speller
+    from quadgen.models.adapter import load_tokenizer
 
     try:
-        return Speller.load("google-t5/t5-small")
+        return load_tokenizer("google-t5/t5-small")
     except QuadgenError as error:
         pytest.skip(str(error))

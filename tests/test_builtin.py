@@ -1,7 +1,7 @@
 import pytest
 
 from quadgen import Extractor, QuadgenError
-from quadgen.hub import BUILT_IN_FOLDER, folder
+from quadgen.models.hub import BUILT_IN_FOLDER, folder
 
 
 @pytest.fixture(scope="module")

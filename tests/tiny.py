@@ -7,11 +7,11 @@ import transformers
 
 from quadgen import resources
 from quadgen.formats import read_labelled
-from quadgen.model_folder import Settings
+from quadgen.models.folder import Settings
 from quadgen.quads import Schema
 from quadgen.targets.format import TargetFormat
-from quadgen.targets.spelling import Speller
 from quadgen.targets.template import Template
+from quadgen.targets.tokenizer import WordTokenizer
 from quadgen.text import View
 
 TRAIN, DEV = (resources.DATA / "sample" / f"{split}.jsonl" for split in ("train", "dev"))
@@ -42,8 +42,8 @@ def tokenizer():
     return transformers.T5Tokenizer(vocab=pieces, extra_ids=0)
 
 
-def speller():
-    return Speller(tokenizer().backend_tokenizer)
+def word_tokenizer():
+    return WordTokenizer(tokenizer().backend_tokenizer)
 
 
 def model(family="t5", width=32, seed=0, **settings):

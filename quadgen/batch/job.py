@@ -11,18 +11,40 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
-from quadgen import model_folder
-from quadgen.batch.checked import Checked, checked
 from quadgen.batch.journal import Journal
-from quadgen.batch.progress import progress
-from quadgen.batch.summary import Summary
+from quadgen.batch.progress import Summary, progress
 from quadgen.batch.workers import Precision
 from quadgen.errors import QuadgenError
 from quadgen.formats import check_writable, to_record, write_reviews
 from quadgen.formats.json_text import dumps
+from quadgen.formats.spool import Spool, temporary_spool
+from quadgen.models import folder as model_folder
 from quadgen.quads import Review
 
 logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Checked:
+    _spool: Spool
+    count: int
+    # Of what was read, not of a file: it serves for a pipe, and follows --text-column and --encoding.
+    digest: str
+
+    def __iter__(self) -> Iterator[Review]:
+        return iter(self._spool)
+
+
+@contextmanager
+def checked(reviews: Iterable[Review], folder: Path | None = None) -> Iterator[Checked]:
+    """Keep the reviews in a nameless temporary file in `folder`."""
+    with temporary_spool(folder) as spool, closing(progress(reviews, "Checking")) as reviews:
+        count, digest = 0, hashlib.sha256()
+        for review in reviews:
+            spool.append(review)
+            digest.update(ascii((review.text, dict(review.fields), review.whole)).encode())
+            count += 1
+        yield Checked(spool, count, digest.hexdigest())
 
 
 class Predictor(Protocol):

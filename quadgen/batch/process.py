@@ -16,9 +16,9 @@ from functools import cache
 from multiprocessing.connection import Connection, wait
 from typing import TYPE_CHECKING, Any
 
-from quadgen.allocator import tune_allocator
 from quadgen.batch.chunks import Chunk
 from quadgen.errors import QuadgenError
+from quadgen.t5.allocator import tune_allocator
 
 if TYPE_CHECKING:
     from quadgen.extractor import Extractor

@@ -1,8 +1,10 @@
-"""A progress bar for results that come in bursts, a chunk at a time."""
+"""What a run tells the user: a bar for results that come in bursts, and the closing counts."""
 
 import sys
 import threading
-from collections.abc import Generator, Iterable
+from collections import Counter
+from collections.abc import Generator, Iterable, Iterator
+from dataclasses import dataclass, field
 
 from tqdm import tqdm
 
@@ -43,3 +45,35 @@ def progress(
         finished.set()
         clock.join()
         bar.close()
+
+
+@dataclass
+class Summary:
+    reviews: int = 0
+    quads: int = 0
+    noun: str = "quad"
+    without_opinion: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)
+
+    def counting(self, results: Iterable[Review]) -> Iterator[Review]:
+        for result in results:
+            self.reviews += 1
+            self.quads += len(result.labels or ())
+            self.without_opinion += result.labels == []
+            if result.pairs is not None:
+                self.noun = "pair"
+            if result.skipped:
+                self.skipped[result.skipped] += 1
+            yield result
+
+    def __str__(self) -> str:
+        totals = (
+            f"{_count(self.reviews, 'review')}, {_count(self.quads, self.noun)}; "
+            f"{self.without_opinion:,} with no {self.noun}, {self.skipped.total():,} skipped."
+        )
+        causes = (f"  {count:,} skipped: {cause}" for cause, count in self.skipped.most_common())
+        return "\n".join([totals, *causes])
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

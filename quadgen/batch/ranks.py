@@ -11,11 +11,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from quadgen import model_folder
 from quadgen.batch import machine
 from quadgen.batch.chunks import Chunk, rounds
 from quadgen.batch.workers import Precision, load_extractor
 from quadgen.errors import QuadgenError
+from quadgen.models import folder as model_folder
 from quadgen.quads import Review
 
 if TYPE_CHECKING:

@@ -10,12 +10,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import ray.data
 
-from quadgen import hub, model_folder
 from quadgen.batch.workers import Precision, load_extractor
 from quadgen.errors import QuadgenError
-from quadgen.formats import check_writable, columns
-from quadgen.formats.quad_table import QuadTable
+from quadgen.formats import check_writable
 from quadgen.formats.spool import Spool
+from quadgen.formats.tables import columns
+from quadgen.formats.tables.quad_table import QuadTable
+from quadgen.models import folder as model_folder
+from quadgen.models import hub
 from quadgen.quads import ELEMENTS
 
 _BLOCK_ROWS = 500

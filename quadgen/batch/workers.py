@@ -10,11 +10,12 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from quadgen import hub, model_folder
-from quadgen.adapter import Adapter
 from quadgen.batch import machine
 from quadgen.batch.chunks import Chunk, rounds
 from quadgen.batch.process import ExtractorProcess
+from quadgen.models import folder as model_folder
+from quadgen.models import hub
+from quadgen.models.adapter import Adapter
 from quadgen.quads import Review
 
 if TYPE_CHECKING:

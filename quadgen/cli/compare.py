@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from quadgen.allocator import tune_allocator
+from quadgen.t5.allocator import tune_allocator
 
 
 @click.command()
@@ -32,6 +32,6 @@ def command(
         raise click.UsageError("Two recipes have the same name. Rename one of the files.")
 
     tune_allocator()
-    from quadgen.training.comparison import compare
+    from quadgen.training.compare import compare
 
     click.echo(compare(named, range(seeds), data, dev, test, out))

@@ -10,8 +10,10 @@ from pathlib import Path
 import click
 
 from quadgen.files import atomic_path, refuse_overwrite
-from quadgen.formats import label_studio, read_labelled, registry, write_reviews
+from quadgen.formats import read_labelled, write_reviews
+from quadgen.formats.annotation import label_studio
 from quadgen.formats.check import describe
+from quadgen.formats.corpora import registry
 from quadgen.formats.reading import iter_any
 from quadgen.formats.writing import BENCHMARKS, SUFFIXES, refusing_pairs
 from quadgen.quads import Review
@@ -68,9 +70,9 @@ def check(sources: tuple[str, ...], base: str | None, text_column: str | None, e
     sets = {name: read_labelled(name, text_column=text_column, encoding=encoding) for name in names}
     unknown = None
     if base:
-        from quadgen.targets.spelling import Speller
+        from quadgen.models.adapter import load_tokenizer
 
-        unknown = Speller.load(base).unknown_characters
+        unknown = load_tokenizer(base).unknown_characters
     click.echo("\n".join(describe(sets, unknown)).rstrip())
     if not base:
         logger.info("Add --base MODEL to see the characters that its tokenizer lacks.")

@@ -100,7 +100,7 @@ def _elements_to_score(
     gold: list[Review], extractor: "Extractor", name: str, asked: Sequence[Element]
 ) -> Sequence[Element]:
     """A baseline's task is fixed, so it is scored on that. A T5 with fewer elements may be the wrong one."""
-    from quadgen.model_folder import BaselineSettings
+    from quadgen.models.folder import BaselineSettings
 
     if not any(review.labels for review in gold):
         return asked

@@ -12,7 +12,7 @@ def command(
     file: str, base: str, template: str, lowercase: bool, text_column: str | None, encoding: str
 ) -> None:
     """Rank the element orders of labelled data by entropy, the best first."""
-    from quadgen.training.orders import rank_orders
+    from quadgen.training.methods.orders import rank_orders
 
     ranking = rank_orders(
         file, base, template, lowercase=lowercase, text_column=text_column, encoding=encoding

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from quadgen.hub import BUILT_IN
+from quadgen.models.hub import BUILT_IN
 
 logger = logging.getLogger(__name__)
 
@@ -74,7 +74,7 @@ def command(
     from quadgen.cli._quad_table import print_tables
     from quadgen.files import refuse_overwrite
     from quadgen.formats import check_writable, read_reviews
-    from quadgen.model_folder import model_files, read_settings
+    from quadgen.models.folder import model_files, read_settings
     from quadgen.quads import Review
 
     if (source is None) == (not texts):

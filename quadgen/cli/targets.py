@@ -24,11 +24,11 @@ def command(
     reviews = read_labelled(file, text_column=text_column, encoding=encoding)
     check_has_quads(schema := Schema.of_any(reviews))
     sentences = labelled_sentences(reviews, split=not no_split)
-    form = TargetFormat.fit(
+    target_format = TargetFormat.fit(
         declared, schema, orders=orders.replace(",", " ").split(), lowercase=is_lowercase(sentences)
     )
     for sentence in sentences:
-        source = " ".join(form.source(sentence.view))
-        for order in form.orders:
-            for target in form.write(sentence, order):
+        source = " ".join(target_format.source(sentence.view))
+        for order in target_format.orders:
+            for target in target_format.write(sentence, order):
                 click.echo(json.dumps({"input": source, "target": " ".join(target)}, ensure_ascii=False))

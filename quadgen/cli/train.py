@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from quadgen import resources
-from quadgen.allocator import tune_allocator
+from quadgen.t5.allocator import tune_allocator
 
 
 @click.command(epilog=f"Recipes: {', '.join(resources.names(resources.RECIPES))}.")

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import torch
 
-from quadgen.decoding.cache import Cache, Lease
-from quadgen.decoding.t5 import T5, Row
+from quadgen.t5.cache import Cache, Lease
+from quadgen.t5.inference import T5, Row
 from quadgen.targets.grammar import State
 
 # A hypothesis this much less likely than the best is dropped, whatever the number of beams.

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from quadgen.errors import QuadgenError
-from quadgen.formats.columns import Row, names_text
 from quadgen.formats.source import Source
+from quadgen.formats.tables.columns import Row, names_text
 
 _CHUNK = 1 << 16
 _WRAPPERS = ("data", "items", "records", "results", "rows", "value")

@@ -8,25 +8,13 @@ from pathlib import Path
 from typing import Any, Literal
 
 from quadgen.errors import QuadgenError
-from quadgen.formats import (
-    acos,
-    asqp,
-    aste,
-    columns,
-    delimited,
-    ecpe,
-    hub_dataset,
-    json_text,
-    label_studio,
-    label_table,
-    memd,
-    plain_text,
-    registry,
-    semeval,
-)
-from quadgen.formats.columns import Fields, Row
+from quadgen.formats import json_text, plain_text
+from quadgen.formats.annotation import label_studio
+from quadgen.formats.corpora import acos, asqp, aste, ecpe, hub_dataset, memd, registry, semeval
 from quadgen.formats.records import from_record, has_pairs
 from quadgen.formats.source import Source, opened
+from quadgen.formats.tables import columns, delimited, label_table
+from quadgen.formats.tables.columns import Fields, Row
 from quadgen.quads import Review
 
 logger = logging.getLogger(__name__)
@@ -95,7 +83,7 @@ class _Reader:
         return self._file(source)
 
     def _parquet_folder(self, parts: Sequence[Path], name: str) -> Iterator[Review]:
-        from quadgen.formats import parquet
+        from quadgen.formats.tables import parquet
 
         return self._rows(chain.from_iterable(parquet.rows(Source(part, str(part))) for part in parts), name)
 
@@ -112,11 +100,11 @@ class _Reader:
                 yield from semeval.read(source)
             # These two libraries are slow to import.
             elif source.begins_with(b"PK\x03\x04"):
-                from quadgen.formats import xlsx
+                from quadgen.formats.tables import xlsx
 
                 yield from self._rows(xlsx.rows(source, self.text_column), source.name)
             elif source.begins_with(b"PAR1"):
-                from quadgen.formats import parquet
+                from quadgen.formats.tables import parquet
 
                 yield from self._rows(parquet.rows(source), source.name)
             else:

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from quadgen.errors import QuadgenError
-from quadgen.formats.columns import number, whole_number
 from quadgen.formats.json_text import plain
+from quadgen.formats.tables.columns import number, whole_number
 from quadgen.quads import ELEMENTS, PAIR_ELEMENTS, SPAN_ELEMENTS, Pair, Quad, Review, Span
 
 _KEYS = ("row", "text", "fields", "quads", "skipped")

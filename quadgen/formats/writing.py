@@ -5,10 +5,12 @@ from pathlib import Path
 
 from quadgen.errors import QuadgenError
 from quadgen.files import atomic_path
-from quadgen.formats import acos, asqp, aste, delimited, json_text, memd
-from quadgen.formats.quad_table import QuadTable
+from quadgen.formats import json_text
+from quadgen.formats.corpora import acos, asqp, aste, memd
 from quadgen.formats.records import to_record
 from quadgen.formats.spool import temporary_spool
+from quadgen.formats.tables import delimited
+from quadgen.formats.tables.quad_table import QuadTable
 from quadgen.quads import Review
 
 _JSON = ("jsonl", "json")
@@ -56,11 +58,11 @@ def write_reviews(reviews: Iterable[Review], path: str | Path, to: str | None = 
 def _write_table(table: QuadTable, path: Path, to: str) -> None:
     # These two libraries are slow to import.
     if to == "xlsx":
-        from quadgen.formats import xlsx
+        from quadgen.formats.tables import xlsx
 
         xlsx.write(table, path)
     elif to == "parquet":
-        from quadgen.formats import parquet
+        from quadgen.formats.tables import parquet
 
         parquet.write(table, path)
     else:

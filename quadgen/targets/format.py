@@ -1,13 +1,13 @@
 """A template fitted to one task: what the writer, the parser and the grammar all work from."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Self
 
+from quadgen import resources
 from quadgen.errors import QuadgenError
 from quadgen.quads import ELEMENTS, Element, Quad, Schema, label_key
-from quadgen.targets import wordings
-from quadgen.targets.sentences import Placed, Sentence
+from quadgen.targets.sentences import IndexedQuad, Sentence
 from quadgen.targets.template import Declaration, Part, Template, initial
 from quadgen.text import View, is_emoji
 
@@ -53,8 +53,8 @@ class TargetFormat(Declaration):
         return cls(
             template=template,
             orders=tuple(orders),
-            categories=wordings.one_to_one(wordings.category_wordings(template, schema.categories), tokens),
-            sentiments=wordings.one_to_one(wordings.sentiment_wordings(template, schema.sentiments), tokens),
+            categories=one_to_one(category_wordings(template, schema.categories), tokens),
+            sentiments=one_to_one(sentiment_wordings(template, schema.sentiments), tokens),
             lowercase=lowercase,
             sees_emoji=sees_emoji,
             prompted=prompted,
@@ -91,7 +91,7 @@ class TargetFormat(Declaration):
             return [self.wrap(f"{quad} {template.verdict.keep}") for quad in written]
         return [self.wrap(f" {template.separator} ".join(written))]
 
-    def write_quad(self, quad: Placed, source: list[str], parts: list[Part]) -> str:
+    def write_quad(self, quad: IndexedQuad, source: list[str], parts: list[Part]) -> str:
         return " ".join(
             f"{p.before} {self.value(quad, p.slot, source) if p.slot else ''} {p.after}" for p in parts
         )
@@ -99,14 +99,14 @@ class TargetFormat(Declaration):
     def wrap(self, quads: str) -> list[str]:
         return f"{self.template.prefix} {quads} {self.template.suffix}".split()
 
-    def value(self, quad: Placed, element: Element, source: list[str]) -> str:
+    def value(self, quad: IndexedQuad, element: Element, source: list[str]) -> str:
         """What fills one slot."""
         value = getattr(quad, element)
         if isinstance(value, str):
             return self._wordings[element, label_key(value)]
         return " ".join(source[slice(*value)]) if value else getattr(self.template.implicit, element)
 
-    def quad(self, placed: Placed, view: View, confidence: float | None = None) -> Quad:
+    def quad(self, placed: IndexedQuad, view: View, confidence: float | None = None) -> Quad:
         """A quad as users see it: spans are slices of the original text."""
         aspect, opinion = (None if run is None else view.span(run) for run in (placed.aspect, placed.opinion))
         return Quad(aspect, placed.category, opinion, placed.sentiment, confidence, self.schema.elements)
@@ -130,3 +130,46 @@ def check_has_quads(schema: Schema) -> None:
     if not schema.has_quads:
         fitting = "cmla" if schema.unlinked else "ecpe"
         raise QuadgenError(f"The data has no quads that a template could write. It suits {fitting}.")
+
+
+def category_wordings(template: Template, labels: Sequence[str]) -> dict[str, str]:
+    keys = [label_key(label) for label in labels]
+    if template.category_style == "natural":
+        table = resources.read_declaration("category_wordings", resources.DATA)
+        derived = [table.get(key, "the " + key.removesuffix(" general").replace("_", " ")) for key in keys]
+    elif template.category_style == "short":
+        derived = _shortest_beginnings([key.replace("_", " ").split() for key in keys])
+    else:
+        derived = keys
+    return _overridden(dict(zip(labels, derived, strict=True)), template.categories)
+
+
+def sentiment_wordings(template: Template, labels: Sequence[str]) -> dict[str, str]:
+    return _overridden({label: label_key(label) for label in labels}, template.sentiments)
+
+
+def one_to_one(wordings: Mapping[str, str], spell: Callable[[str], Hashable]) -> dict[str, str]:
+    """Number the wordings that the model could not tell from an earlier one."""
+    distinct: dict[str, str] = {}
+    taken: set[Hashable] = set()
+    for label, wording in wordings.items():
+        candidate, number = wording or "label", 1
+        while spell(candidate) in taken:
+            number += 1
+            candidate = f"{wording} {number}"
+        taken.add(spell(candidate))
+        distinct[label] = candidate
+    return distinct
+
+
+def _overridden(wordings: dict[str, str], overrides: Mapping[str, str]) -> dict[str, str]:
+    by_key = {label_key(label): wording for label, wording in overrides.items()}
+    return {label: by_key.get(label_key(label), wording) for label, wording in wordings.items()}
+
+
+def _shortest_beginnings(names: list[list[str]]) -> list[str]:
+    def shortest(name: list[str]) -> list[str]:
+        beginnings = (name[:size] for size in range(1, len(name)))
+        return next((b for b in beginnings if sum(other[: len(b)] == b for other in names) == 1), name)
+
+    return [" ".join(shortest(name)) for name in names]

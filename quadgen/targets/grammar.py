@@ -1,5 +1,11 @@
 """The automaton that says which tokens may come next in a sentence's target, and what they mean.
 
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property
+from functools import cached_property
+from typing import Self, Any, Self
+
+from quadgen.text import Run
 A target is a walk through *stages*, each a trie: literal text, a label's wordings, or the runs of whole
 words in the sentence. Several walks can be alive at once, since `is` may continue a span or begin the next
 literal. They are kept in order of precedence: an implicit word before a span, and a shorter span first.
@@ -7,20 +13,71 @@ literal. They are kept in order of precedence: an implicit word before a span, a
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, TypeVar
+from functools import cached_property
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from quadgen.errors import QuadgenError
 from quadgen.quads import SPAN_ELEMENTS
 from quadgen.targets.format import TargetFormat
-from quadgen.targets.sentences import Placed
-from quadgen.targets.tries import SpanTrie, Trie
-from quadgen.text import closest
+from quadgen.targets.sentences import IndexedQuad
+from quadgen.text import Run, closest
 
 Token = TypeVar("Token", bound=Hashable)
 
 # A model that has written the same quad again this often is going round in a circle.
 _MAX_REPEATS = 3
 _SPARE_QUADS = 8
+
+
+class Trie:
+    """A node. `value` is not None where something may end."""
+
+    value: Any = None
+
+    @classmethod
+    def of(cls, entries: Iterable[tuple[Sequence[Hashable], Any]]) -> "Trie":
+        root = Trie()
+        for tokens, value in entries:
+            node = root
+            for token in tokens:
+                node = node.children.setdefault(token, Trie())
+            node.value = value
+        return root
+
+    @cached_property
+    def children(self) -> dict[Hashable, "Trie"]:
+        return {}
+
+
+class SpanTrie(Trie):
+    """Grown only where it is walked. Its `value` is every run of words that the tokens so far spell."""
+
+    def __init__(self, words: Sequence[Sequence[Hashable]]) -> None:
+        self._words = words
+        # The run's first word, then the word and the token within it that would come next.
+        self._cursors: list[tuple[int, int, int]] = []
+
+    @classmethod
+    def of_words(cls, words: Sequence[Sequence[Hashable]]) -> Self:
+        root = cls(words)
+        root._cursors = [(first, first, 0) for first in range(len(words))]
+        return root
+
+    @cached_property
+    def children(self) -> dict[Hashable, Trie]:
+        words = self._words
+        children: dict[Hashable, Any] = {}
+        for first, word, offset in self._cursors:
+            token = words[word][offset]
+            child = children.get(token) or children.setdefault(token, SpanTrie(words))
+            if offset + 1 < len(words[word]):
+                child._cursors.append((first, word, offset + 1))
+                continue
+            run: Run = (first, word + 1)
+            child.value = (*(child.value or ()), run)
+            if word + 1 < len(words):
+                child._cursors.append((first, word + 1, 0))
+        return children
 
 
 @dataclass(eq=False)
@@ -32,24 +89,24 @@ class _Stage:
     following: list["_Stage"] = field(default_factory=list)
 
 
-class Found(NamedTuple):
+class ParsedQuad(NamedTuple):
     """A quad on a walk. Each span has every place where its words occur, and none if it is implicit."""
 
     values: dict[str, Any]
     end: int  # how many tokens of the target lie before the quad's end
 
     @property
-    def placed(self) -> Placed:
+    def placed(self) -> IndexedQuad:
         values = self.values
         aspect, opinion = closest(values.get("aspect", ()), values.get("opinion", ()))
-        return Placed(aspect, values.get("category"), opinion, values.get("sentiment"))
+        return IndexedQuad(aspect, values.get("category"), opinion, values.get("sentiment"))
 
 
 class _Walk(NamedTuple):
     stage: _Stage
     node: Trie
     values: dict[str, Any]
-    quads: tuple[Found, ...]
+    quads: tuple[ParsedQuad, ...]
 
 
 class State(NamedTuple):
@@ -59,7 +116,7 @@ class State(NamedTuple):
     spans: SpanTrie
     max_quads: int
     length: int = 0
-    quads: tuple[Found, ...] | None = None
+    quads: tuple[ParsedQuad, ...] | None = None
 
     def legal(self) -> list[Any]:
         if len(self.walks) == 1:
@@ -78,7 +135,7 @@ class State(NamedTuple):
                     return State([], self.spans, self.max_quads, length, quads)
                 filled, found = values | {stage.slot: child.value} if stage.slot else values, quads
                 if stage.closes_quad:
-                    filled, found = {}, (*quads, Found(filled, length))
+                    filled, found = {}, (*quads, ParsedQuad(filled, length))
                 for following in stage.following:
                     if not (following.opens_another and self._full(found)):
                         root = following.trie or self.spans
@@ -87,7 +144,7 @@ class State(NamedTuple):
                 walks.setdefault((stage, child), _Walk(stage, child, values, quads))
         return State(list(walks.values()), self.spans, self.max_quads, length)
 
-    def _full(self, quads: tuple[Found, ...]) -> bool:
+    def _full(self, quads: tuple[ParsedQuad, ...]) -> bool:
         if len(quads) <= _MAX_REPEATS:
             return len(quads) >= self.max_quads
         distinct = len({tuple(quad.values.values()) for quad in quads})
@@ -97,13 +154,15 @@ class State(NamedTuple):
 class Grammar(Generic[Token]):
     """Built once for a format. `spell` gives a word's tokens, and `end` is the token that ends a target."""
 
-    def __init__(self, form: TargetFormat, spell: Callable[[str], Sequence[Token]], end: Token) -> None:
-        self._form, self._spell = form, spell
-        template = form.template
+    def __init__(
+        self, target_format: TargetFormat, spell: Callable[[str], Sequence[Token]], end: Token
+    ) -> None:
+        self._format, self._spell = target_format, spell
+        template = target_format.template
         ending = [*self._tokens(template.suffix), end]
         self._ending = _Stage(Trie.of([(ending, True)]))
         self._empty = _Stage(Trie.of([([*self._tokens(template.empty), end], True)]))
-        self._openings = {order: self._stages(order) for order in form.orders}
+        self._openings = {order: self._stages(order) for order in target_format.orders}
         # The tokens that say "this quad is complete", whether or not another follows.
         self.closers = frozenset([ending[0], *self._tokens(template.separator)[:1]])
         # The two tokens at which a path to keep and a path to drop part.
@@ -125,7 +184,7 @@ class Grammar(Generic[Token]):
         return State(walks, spans, max_quads=len(source) + _SPARE_QUADS)
 
     def _stages(self, order: str) -> list[_Stage]:
-        template = self._form.template
+        template = self._format.template
         steps: list[list[_Stage]] = []  # each a list of alternatives
         for part in template.parts(order):
             steps += [self._literal(part.before), self._slot(part.slot), self._literal(part.after)]
@@ -151,9 +210,9 @@ class Grammar(Generic[Token]):
         if element is None:
             return []
         if element in SPAN_ELEMENTS:
-            implicit = getattr(self._form.template.implicit, element)
+            implicit = getattr(self._format.template.implicit, element)
             return [self._choice(element, {(): implicit}), _Stage(None, element)]
-        return [self._choice(element, self._form.labels(element))]
+        return [self._choice(element, self._format.labels(element))]
 
     def _choice(self, slot: str, wordings: Mapping[Any, str]) -> _Stage:
         return _Stage(Trie.of((self._tokens(wording), value) for value, wording in wordings.items()), slot)

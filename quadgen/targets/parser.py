@@ -11,16 +11,16 @@ _END = ""
 class Parser:
     """White space is ignored, because tokenizers disagree on where it goes when they decode."""
 
-    def __init__(self, form: TargetFormat) -> None:
-        self._form = form
-        self._grammar: Grammar[str] = Grammar(form, tuple, _END)
+    def __init__(self, target_format: TargetFormat) -> None:
+        self._format = target_format
+        self._grammar: Grammar[str] = Grammar(target_format, tuple, _END)
 
     def parse(self, target: str, view: View) -> list[Quad] | None:
         """The quads of a target for this sentence, or None if the template cannot have written it."""
-        state = self._grammar.start(self._form.source(view))
+        state = self._grammar.start(self._format.source(view))
         for character in [*"".join(target.split()), _END]:
             state = state.after(character)
         if state.quads is None:
             return None
         kept = (found for found in state.quads if found.values.get("verdict") != "drop")
-        return [self._form.quad(found.placed, view) for found in kept]
+        return [self._format.quad(found.placed, view) for found in kept]

@@ -12,7 +12,7 @@ logger = logging.getLogger(__name__)
 _MAX_SHOWN = 20
 
 
-class Placed(NamedTuple):
+class IndexedQuad(NamedTuple):
     """A quad whose spans are runs of a view's words. None is implicit, or absent from the task."""
 
     aspect: Run | None = None
@@ -24,7 +24,7 @@ class Placed(NamedTuple):
     def runs(self) -> list[Run]:
         return [run for run in (self.aspect, self.opinion) if run is not None]
 
-    def shifted(self, by: int) -> "Placed":
+    def shifted(self, by: int) -> "IndexedQuad":
         aspect, opinion = (run and (run[0] + by, run[1] + by) for run in (self.aspect, self.opinion))
         return self._replace(aspect=aspect, opinion=opinion)
 
@@ -32,7 +32,7 @@ class Placed(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Sentence:
     view: View
-    quads: list[Placed]
+    quads: list[IndexedQuad]
     origin: str = ""
 
 
@@ -49,7 +49,7 @@ def labelled_sentences(reviews: Sequence[Review], *, split: bool = True) -> list
             continue
         view = View.of(review.text) if uses_emoji else View.of(review.text).without_emoji()
         placed = [place(quad, view) for quad in review.quads]
-        quads = [quad for quad in placed if isinstance(quad, Placed)]
+        quads = [quad for quad in placed if isinstance(quad, IndexedQuad)]
         lost = [span for span in placed if isinstance(span, Span)]
         missing += [f"  {review.origin or review.text}: {span.text!r}" for span in lost]
         whole = Sentence(view, quads, review.origin)
@@ -68,7 +68,7 @@ def labelled_sentences(reviews: Sequence[Review], *, split: bool = True) -> list
     return sentences
 
 
-def place(quad: Quad, view: View) -> Placed | Span:
+def place(quad: Quad, view: View) -> IndexedQuad | Span:
     """Find a quad's spans among the words, or return the span that is not there."""
     found = []
     for span in (quad.aspect, quad.opinion):
@@ -76,7 +76,7 @@ def place(quad: Quad, view: View) -> Placed | Span:
         if span is not None and not found[-1]:
             return span
     aspect, opinion = closest(*found)
-    return Placed(aspect, quad.category, opinion, quad.sentiment)
+    return IndexedQuad(aspect, quad.category, opinion, quad.sentiment)
 
 
 def _split(review: Sentence) -> list[Sentence]:

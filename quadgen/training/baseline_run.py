@@ -11,21 +11,21 @@ import torch
 from accelerate import Accelerator
 from torch import Tensor, nn
 
-from quadgen.baselines import storage
-from quadgen.baselines.encoder import Encoder
-from quadgen.baselines.system import Stage, Start
-from quadgen.baselines.vectors import WordVectors
 from quadgen.errors import QuadgenError
-from quadgen.model_folder import BaselineName, BaselineSettings
+from quadgen.models.baselines import storage
+from quadgen.models.baselines.encoder import Encoder
+from quadgen.models.baselines.system import Stage, Start
+from quadgen.models.baselines.vectors import WordVectors
+from quadgen.models.folder import BaselineName, BaselineSettings
 from quadgen.scoring import Basis, score
+from quadgen.t5.dropout import dropout
 from quadgen.targets.format import is_lowercase
 from quadgen.training import lora
 from quadgen.training.card import baseline_card
-from quadgen.training.corpus import Corpus
+from quadgen.training.data import Corpus
 from quadgen.training.devices import described
-from quadgen.training.dropout import dropout
 from quadgen.training.examples import shuffled_batches
-from quadgen.training.loop import Phase, Share, Task, fit
+from quadgen.training.loop import Phase, Shard, Task, fit
 from quadgen.training.recipe import Recipe
 from quadgen.training.tuning import calibration
 from quadgen.training.workspace import Workspace
@@ -68,7 +68,7 @@ class BaselineRun:
         )
         torch.manual_seed(recipe.seed)
         self.system = kind.new(settings, self.start).eval()
-        corpus.check_script(self.system.speller, recipe.base, "google-bert/bert-base-multilingual-cased")
+        corpus.check_script(self.system.tokenizer, recipe.base, "google-bert/bert-base-multilingual-cased")
         self.identity = recipe.identity() | {"data": corpus.digest, "vectors": _digest(recipe.vectors)}
 
     def train(self) -> None:
@@ -114,8 +114,8 @@ class _StageTask(Task[object]):
         size, seed = self._recipe.batch_size, f"{self._recipe.seed} {epoch}"
         return shuffled_batches(self._stage.examples, size, seed, lambda e: len(e.words), _BATCHES_A_BUCKET)
 
-    def forward(self, share: Share[object]) -> Tensor:
-        return self.model(share.items) * bool(share.mine) / len(share.batch)
+    def forward(self, shard: Shard[object]) -> Tensor:
+        return self.model(shard.items) * bool(shard.mine) / len(shard.batch)
 
     def dev_score(self) -> float:
         with self._autocast():

@@ -3,26 +3,26 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from quadgen import hub
-from quadgen.adapter import Adapter
-from quadgen.model_folder import BaselineSettings
+from quadgen.models import hub
+from quadgen.models.adapter import Adapter
+from quadgen.models.folder import BaselineSettings
 from quadgen.quads import Schema
 from quadgen.targets.format import TargetFormat
-from quadgen.training.corpus import Corpus
+from quadgen.training.data import Corpus
 from quadgen.training.recipe import Recipe
 
 
 def generative_card(
-    recipe: Recipe, form: TargetFormat, corpus: Corpus, start: Adapter | None, epoch: int, f1: float
+    recipe: Recipe, target_format: TargetFormat, corpus: Corpus, start: Adapter | None, epoch: int, f1: float
 ) -> str:
     facts = {
         "Base model": _name(recipe.base),
         "Tuning": f"LoRA of rank {recipe.lora}{_going_on(start)}" if recipe.lora else "full",
-        "Template": form.template.name,
+        "Template": target_format.template.name,
         "Training sentences": len(corpus.sentences),
         "Epoch kept": f"{epoch} of {recipe.epochs}",
     }
-    return _card(recipe, form.schema, corpus, facts, f1)
+    return _card(recipe, target_format.schema, corpus, facts, f1)
 
 
 def baseline_card(

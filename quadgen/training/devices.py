@@ -10,8 +10,8 @@ from accelerate.state import AcceleratorState
 from accelerate.tracking import get_available_trackers
 from accelerate.utils import parse_flag_from_env
 
-from quadgen.decoding.layers import Precision, has_bf16, has_int8
 from quadgen.errors import QuadgenError
+from quadgen.t5.layers import Precision, has_bf16, has_int8
 
 
 def training_precision(asked: Precision | Literal["auto"], *, is_lora: bool) -> Precision:

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from quadgen.targets.format import TargetFormat
 from quadgen.targets.sentences import Sentence
-from quadgen.targets.spelling import Speller
+from quadgen.targets.tokenizer import WordTokenizer
 
 # Sorting within a few batches' worth saves most of the padding, and still mixes them anew each epoch.
 _BATCHES_A_BUCKET = 8
@@ -35,13 +35,15 @@ class Example(NamedTuple):
 
 
 def examples_of(
-    sentence: Sentence, orders: Sequence[str], form: TargetFormat, speller: Speller
+    sentence: Sentence, orders: Sequence[str], target_format: TargetFormat, tokenizer: WordTokenizer
 ) -> list[Example]:
     examples = []
-    for group in [[order] for order in orders] if form.prompted else [orders]:
-        written = dict.fromkeys(tuple(words) for order in group for words in form.write(sentence, order))
-        targets = [speller.sequence(words) for words in written]
-        source = speller.sequence([*form.source(sentence.view), *form.prompt(group[0])])
+    for group in [[order] for order in orders] if target_format.prompted else [orders]:
+        written = dict.fromkeys(
+            tuple(words) for order in group for words in target_format.write(sentence, order)
+        )
+        targets = [tokenizer.sequence(words) for words in written]
+        source = tokenizer.sequence([*target_format.source(sentence.view), *target_format.prompt(group[0])])
         examples.append(Example(source, [Target(tokens, len(tokens)) for tokens in targets], sentence))
     return examples
 

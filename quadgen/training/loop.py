@@ -30,7 +30,7 @@ _MAX_GRADIENT_NORM = 1.0
 
 
 @dataclass(frozen=True)
-class Share(Generic[Item]):
+class Shard(Generic[Item]):
     """One process's work in one forward pass."""
 
     batch: list[Item]  # all of an optimiser step
@@ -50,7 +50,7 @@ class Task(nn.Module, ABC, Generic[Item]):
         """The same on every process and in every run, and equally many in each epoch."""
 
     @abstractmethod
-    def forward(self, share: Share[Item]) -> Tensor:
+    def forward(self, shard: Shard[Item]) -> Tensor:
         """This share of the loss. The shares of a batch add up to its loss."""
 
     @abstractmethod
@@ -121,7 +121,7 @@ def _step(
         part = batch[first : first + size]
         with accelerator.no_sync(model) if first + size < len(batch) else nullcontext():
             loss = model(
-                Share(batch, part, range(accelerator.process_index, len(part), processes), processes)
+                Shard(batch, part, range(accelerator.process_index, len(part), processes), processes)
             )
             accelerator.backward(loss * processes)  # gradients are averaged over the processes
         total += loss.detach()

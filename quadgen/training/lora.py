@@ -8,9 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from quadgen.adapter import Adapter
-from quadgen.decoding.layers import Linear, linear
-from quadgen.decoding.weights import read_updates
+from quadgen.models.adapter import Adapter
+from quadgen.t5.layers import Linear, linear
+from quadgen.t5.weights import read_updates
 
 # Every linear layer of the two stacks: PEFT by itself would adapt only q and v.
 _LAYERS = r".*\.(q|k|v|o|wi|wi_0|wi_1|wo)"
@@ -24,7 +24,7 @@ def adapt(model: nn.Module, rank: int, start: Adapter | None = None) -> Callable
 
     config = LoraConfig(r=rank, lora_alpha=rank, target_modules=_LAYERS, task_type="SEQ_2_SEQ_LM")
     adapted = get_peft_model(model, config)
-    for name, (up, down) in read_updates(start).items() if start else ():
+    for name, (up, down) in read_updates(start.weights_file, start.scale).items() if start else ():
         layer: Any = model.get_submodule(name)
         layer.lora_A["default"].weight[: len(down)] = down
         layer.lora_B["default"].weight[:, : len(down)] = up

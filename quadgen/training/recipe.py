@@ -15,7 +15,7 @@ from pydantic import (
 
 from quadgen import resources
 from quadgen.errors import invalid
-from quadgen.model_folder import BaselineName
+from quadgen.models.folder import BaselineName
 from quadgen.targets.template import Declaration
 
 DEFAULT_RECIPE = "default"

@@ -6,10 +6,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Protocol
 
-from quadgen.allocator import tune_allocator
-from quadgen.decoding.layers import fastest_precision
 from quadgen.errors import QuadgenError
-from quadgen.training.corpus import Corpus
+from quadgen.t5.allocator import tune_allocator
+from quadgen.t5.layers import fastest_precision
+from quadgen.training.data import Corpus
 from quadgen.training.devices import start_accelerator, training_precision
 from quadgen.training.generative_run import GenerativeRun, starting_point
 from quadgen.training.recipe import Recipe

@@ -7,12 +7,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from quadgen.adapter import Adapter
+from quadgen.models.adapter import Adapter
+from quadgen.t5.training import PackedT5, filled
 from quadgen.training import lora
-from quadgen.training.contrastive import Contrastive
 from quadgen.training.examples import Example, shuffled_batches
-from quadgen.training.forward import PackedT5, filled
-from quadgen.training.loop import Share, Task
+from quadgen.training.loop import Shard, Task
+from quadgen.training.methods.contrastive import Contrastive
 from quadgen.training.recipe import Recipe
 
 _IGNORED = -100  # by cross_entropy
@@ -51,8 +51,8 @@ class Generation(Task[Example]):
         length = None if recipe.contrastive else Example.length
         return shuffled_batches(self._examples, recipe.batch_size, f"{recipe.seed} {epoch}", length)
 
-    def forward(self, share: Share[Example]) -> Tensor:
-        examples = share.items
+    def forward(self, shard: Shard[Example]) -> Tensor:
+        examples = shard.items
         encoded = self.t5.encode([example.source for example in examples])
         states = self.t5.decode(
             encoded, [[target.tokens for target in example.targets] for example in examples]
@@ -62,17 +62,17 @@ class Generation(Task[Example]):
         rows = filled([row for row, is_scored in enumerate(scored) if is_scored])
         labels = [token for tokens, count in targets for token in tokens[-count:]]
         states = states.index_select(0, torch.tensor(rows, device=states.device))
-        logits, labels = self._logits(states, labels, share.batch)
+        logits, labels = self._logits(states, labels, shard.batch)
         loss = F.cross_entropy(
             logits.float(), torch.tensor(filled(labels, _IGNORED), device=states.device), reduction="sum"
         )
-        loss = loss * bool(share.mine)
-        loss = loss / sum(example.scored for example in share.batch)
+        loss = loss * bool(shard.mine)
+        loss = loss / sum(example.scored for example in shard.batch)
         if self.contrastive:
             summaries = torch.stack([x.sum(dim=0) for x in encoded.packing.split(encoded.states.float())])
-            sentences = [example.sentence for example in share.part]
-            contrast = self.contrastive(summaries[: len(share.mine)], share.mine, sentences)
-            loss = loss + contrast * len(share.part) / len(share.batch) / share.processes
+            sentences = [example.sentence for example in shard.part]
+            contrast = self.contrastive(summaries[: len(shard.mine)], shard.mine, sentences)
+            loss = loss + contrast * len(shard.part) / len(shard.batch) / shard.processes
         return loss
 
     def _logits(self, states: Tensor, labels: list[int], batch: list[Example]) -> tuple[Tensor, list[int]]:

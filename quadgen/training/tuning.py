@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
 
-from quadgen.calibration import Calibration
-from quadgen.generative import Generative
-from quadgen.model_folder import Settings
+from quadgen.models.calibration import Calibration
+from quadgen.models.folder import Settings
+from quadgen.models.generative import Generative
 from quadgen.quads import Review
 from quadgen.scoring import Basis, score
 

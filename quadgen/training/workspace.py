@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from quadgen.errors import QuadgenError
 from quadgen.files import atomic_path
-from quadgen.model_folder import SETTINGS_FILE, model_files
+from quadgen.models.folder import SETTINGS_FILE, model_files
 from quadgen.training.loop import METRICS_FILE
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from quadgen.model_folder import Settings
+from quadgen.models.folder import Settings
 from quadgen.quads import Schema
 from quadgen.targets.format import TargetFormat
 from quadgen.targets.template import Template

@@ -4,15 +4,15 @@ import pytest
 import torch
 
 from quadgen.decoding.search import Job, search
-from quadgen.decoding.t5 import T5
-from quadgen.decoding.weights import Weights
 from quadgen.quads import Schema
+from quadgen.t5.inference import T5
+from quadgen.t5.weights import Weights
 from quadgen.targets.format import TargetFormat
 from quadgen.targets.grammar import Grammar
 from quadgen.targets.template import Template
 from tests import tiny
 
-MODEL, SPELLER = tiny.model(), tiny.speller()
+MODEL, SPELLER = tiny.model(), tiny.word_tokenizer()
 OWN = T5(Weights.of(MODEL), "fp32", torch.device("cpu"))
 
 

@@ -11,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from quadgen import Quad, QuadgenError, Review, Span
-from quadgen.formats import check_writable, read_labelled, read_reviews, write_reviews, xlsx
+from quadgen.formats import check_writable, read_labelled, read_reviews, write_reviews
+from quadgen.formats.tables import xlsx
 from quadgen.quads import ELEMENTS
 
 TABLES = ["csv", "tsv", "xlsx", "parquet"]

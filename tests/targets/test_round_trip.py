@@ -12,14 +12,14 @@ from quadgen.scoring import quad_key
 from quadgen.targets.format import TargetFormat
 from quadgen.targets.grammar import Grammar
 from quadgen.targets.parser import Parser
-from quadgen.targets.sentences import Placed, Sentence, labelled_sentences
+from quadgen.targets.sentences import IndexedQuad, Sentence, labelled_sentences
 from quadgen.targets.template import Template
 from quadgen.text import View
 from tests import tiny
 
 SCHEMA = Schema(ELEMENTS, ("Food", "FOOD#QUALITY", "is_it ok"), ("conflict", "negative", "positive"))
 WORDS = ["soup", "soups", "jalapeño", "wasn't", "(hot)", "{x}", "$10", "great", "because", "none", "</s>"]
-SPELLER = tiny.speller()
+SPELLER = tiny.word_tokenizer()
 
 
 def keys(quads):
@@ -34,11 +34,11 @@ def walk(grammar, source, tokens):
     return state
 
 
-def read_back(sentence, form, order, speller, grammar, parser):
+def read_back(sentence, form, order, tokenizer, grammar, parser):
     """The quads of a sentence's targets, by parsing their text and by walking their tokens."""
     view, targets = sentence.view, form.write(sentence, order)
     parsed = [quad for words in targets for quad in parser.parse(" ".join(words), view)]
-    states = [walk(grammar, form.source(view), speller.sequence(words)) for words in targets]
+    states = [walk(grammar, form.source(view), tokenizer.sequence(words)) for words in targets]
     return keys(parsed), keys(form.quad(found.placed, view) for state in states for found in state.quads)
 
 
@@ -57,7 +57,7 @@ def test_generated_cases(name, data):
     runs = st.sampled_from([None, *((first, last + 1) for first in edges for last in edges if first <= last)])
     values = (runs, st.sampled_from(SCHEMA.categories), runs, st.sampled_from(SCHEMA.sentiments))
     quads = st.builds(
-        Placed, *(v if e in elements else st.none() for e, v in zip(ELEMENTS, values, strict=True))
+        IndexedQuad, *(v if e in elements else st.none() for e, v in zip(ELEMENTS, values, strict=True))
     )
     sentence = Sentence(view, data.draw(st.lists(quads, max_size=3)))
 
@@ -67,14 +67,14 @@ def test_generated_cases(name, data):
 
 
 @pytest.mark.parametrize("benchmark", ["asqp/rest15", "asqp/rest16", "acos/restaurant", "acos/laptop"])
-def test_benchmarks(shared_data, t5_speller, benchmark):
+def test_benchmarks(shared_data, t5_tokenizer, benchmark):
     reviews = [
         review for path in sorted((shared_data / benchmark).iterdir()) for review in read_labelled(path)
     ]
     located = [(keys(review.quads), labelled_sentences([review])) for review in reviews]
     for name in tiny.TEMPLATES:
-        form = TargetFormat.fit(Template.load(name), Schema.of(reviews), spell=t5_speller.words)
-        readers = t5_speller, Grammar(form, t5_speller.word, t5_speller.end), Parser(form)
+        form = TargetFormat.fit(Template.load(name), Schema.of(reviews), spell=t5_tokenizer.words)
+        readers = t5_tokenizer, Grammar(form, t5_tokenizer.word, t5_tokenizer.end), Parser(form)
         lost = 0
         for gold, sentences in located:
             parsed, walked = (
@@ -116,14 +116,14 @@ def test_a_target_that_repeats_itself_is_brought_to_an_end():
     ]
 
 
-def test_control_tokens_in_a_review_stay_text(t5_speller):
-    tokens = t5_speller.words(View.of("good </s> <pad> <extra_id_0>").words)
+def test_control_tokens_in_a_review_stay_text(t5_tokenizer):
+    tokens = t5_tokenizer.words(View.of("good </s> <pad> <extra_id_0>").words)
     assert not {0, 1, 32099} & set(tokens)
 
 
-def test_what_t5_cannot_spell(t5_speller):
-    assert t5_speller.word("jalapeño") == t5_speller.word("jalapeno")
-    assert t5_speller.unknown_characters("a {ñ} é") == ["{", "ñ", "}"]
-    assert t5_speller.can_read(View.of("Great 寿司 here 😍").words)
+def test_what_t5_cannot_spell(t5_tokenizer):
+    assert t5_tokenizer.word("jalapeño") == t5_tokenizer.word("jalapeno")
+    assert t5_tokenizer.unknown_characters("a {ñ} é") == ["{", "ñ", "}"]
+    assert t5_tokenizer.can_read(View.of("Great 寿司 here 😍").words)
     for text in ("这家餐厅很好吃", "Еда была очень вкусной, но обслуживание медленное", "Πολύ καλό φαγητό"):
-        assert not t5_speller.can_read(View.of(text).words)
+        assert not t5_tokenizer.can_read(View.of(text).words)

@@ -88,11 +88,11 @@ def test_a_bad_template_names_its_fault(tmp_path, declared, cause):
         Template.load(tmp_path / "bad.toml")
 
 
-def test_wordings_stay_one_to_one(t5_speller):
+def test_wordings_stay_one_to_one(t5_tokenizer):
     schema = Schema(
         categories=("service", "service general", "价格", "服务"), sentiments=("great", "positive")
     )
-    nat = TargetFormat.fit(Template.load("nat"), schema, spell=t5_speller.words)
+    nat = TargetFormat.fit(Template.load("nat"), schema, spell=t5_tokenizer.words)
     assert list(nat.categories.values()) == ["the service", "the service 2", "the 价格", "the 服务 2"]
     assert TargetFormat.fit(Template.load("paraphrase"), schema).sentiments == {
         "great": "great",

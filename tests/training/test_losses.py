@@ -8,21 +8,21 @@ import torch
 import torch.nn.functional as F
 
 from quadgen.quads import Schema
+from quadgen.t5.dropout import dropout
 from quadgen.targets.format import TargetFormat
-from quadgen.targets.sentences import Placed, Sentence
+from quadgen.targets.sentences import IndexedQuad, Sentence
 from quadgen.targets.template import Template
 from quadgen.text import View
-from quadgen.training import contrastive, negatives, orders
-from quadgen.training.dropout import dropout
 from quadgen.training.examples import examples_of
-from quadgen.training.loop import Share
+from quadgen.training.loop import Shard
+from quadgen.training.methods import contrastive, orders, verdicts
 from quadgen.training.recipe import Recipe
 from quadgen.training.task import Generation
 from tests import tiny
 
-SPELLER = tiny.speller()
+SPELLER = tiny.word_tokenizer()
 SCHEMA = Schema(categories=("food", "service"), sentiments=("negative", "positive"))
-SOUP, RUDE = Placed((1, 2), "food", (0, 1), "positive"), Placed(None, "service", (3, 4), "negative")
+SOUP, RUDE = IndexedQuad((1, 2), "food", (0, 1), "positive"), IndexedQuad(None, "service", (3, 4), "negative")
 BOTH, SHORT = Sentence(View.of("Good soup but rude"), [SOUP, RUDE]), Sentence(View.of("Good soup"), [SOUP])
 
 
@@ -32,7 +32,7 @@ def logits(model, source, target):
 
 def loss_of(model, examples, **settings):
     task = Generation(model, examples, Recipe(train_embeddings=True, **settings)).train()
-    return task(Share(examples, examples, range(len(examples)), 1))
+    return task(Shard(examples, examples, range(len(examples)), 1))
 
 
 @pytest.mark.parametrize("recompute", [False, True])
@@ -56,7 +56,7 @@ def test_the_packed_loss_and_its_gradients_match_transformers(family, recompute)
 def test_a_negative_is_scored_on_its_verdict_and_end_alone():
     model, form = tiny.model(), TargetFormat.fit(Template.load("path"), SCHEMA)
     [example] = examples_of(SHORT, form.orders, form, SPELLER)
-    example = negatives.with_negatives(example, [SOUP, SOUP._replace(category="service")], form, SPELLER)
+    example = verdicts.with_negatives(example, [SOUP, SOUP._replace(category="service")], form, SPELLER)
     right = SPELLER.sequence(["food", "|", "soup", "|", "Good", "|", "positive", "|", "true"])
     wrong = SPELLER.sequence(["service", "|", "soup", "|", "Good", "|", "positive", "|", "false"])
     assert [target.tokens for target in example.targets] == [right, wrong]
@@ -70,13 +70,11 @@ def test_a_negative_is_scored_on_its_verdict_and_end_alone():
 def test_recombined_negatives():
     other = SOUP._replace(aspect=(5, 6), sentiment="negative")
     expected = {SOUP._replace(aspect=(5, 6)), SOUP._replace(sentiment="negative")}
-    assert set(negatives.recombined([SOUP, other], 99, random.Random(0))) == expected
-    assert len(set(negatives.recombined([SOUP, RUDE], 99, random.Random(0)))) == 2**4 - 2
-    assert len(negatives.recombined([SOUP, RUDE], 3, random.Random(0))) == 3
+    assert set(verdicts.recombined([SOUP, other], 99, random.Random(0))) == expected
+    assert len(set(verdicts.recombined([SOUP, RUDE], 99, random.Random(0)))) == 2**4 - 2
+    assert len(verdicts.recombined([SOUP, RUDE], 3, random.Random(0))) == 3
     assert (
-        negatives.recombined([SOUP], 9, random.Random(0))
-        == negatives.recombined([], 9, random.Random(0))
-        == []
+        verdicts.recombined([SOUP], 9, random.Random(0)) == verdicts.recombined([], 9, random.Random(0)) == []
     )
 
 

@@ -10,11 +10,13 @@ import torch
 from click.testing import CliRunner
 from safetensors.torch import load_file
 
-from quadgen import Extractor, QuadgenError, pretrained, resources
-from quadgen.adapter import Adapter
+from quadgen import Extractor, QuadgenError, resources
 from quadgen.cli import main
-from quadgen.decoding.layers import has_int8
-from quadgen.decoding.weights import Weights
+from quadgen.models import pretrained
+from quadgen.models.adapter import Adapter
+from quadgen.models.generative import read_weights
+from quadgen.t5.layers import has_int8
+from quadgen.t5.weights import Weights
 from quadgen.training import checkpoint, generative_run, loop
 from quadgen.training.recipe import Recipe
 from quadgen.training.task import Generation
@@ -97,7 +99,7 @@ def test_the_saved_model_is_the_trained_one(flags, tmp_path, monkeypatch, family
     assert (tmp_path / "model" / "adapter_model.safetensors").exists() == bool(more)
     assert loaded.shape == trained.shape == untrained.shape
     torch.testing.assert_close(loaded.output, untrained.output)
-    read = untrained.adapted(Adapter.find(tmp_path / "model")) if more else Weights.read(tmp_path / "model")
+    read = read_weights(tmp_path / "model")
     for name in ("encoder.block.0.layer.0.SelfAttention.k", "decoder.block.1.layer.2.DenseReluDense.wo"):
         torch.testing.assert_close(loaded[name], trained[name])
         torch.testing.assert_close(read[name], trained[name])
@@ -280,7 +282,7 @@ def test_mining_makes_a_negative_of_each_wrong_path_that_a_first_model_accepts(f
     run(flags("model", tmp_path / "mine.toml", "--epochs", 10, "--lr", 1e-2))
 
     def tokens(path, verdict):
-        return tiny.speller().sequence(" | ".join([*path, verdict]).split())
+        return tiny.word_tokenizer().sequence(" | ".join([*path, verdict]).split())
 
     for (text, quad), first, final in zip(gold.items(), *trained_on, strict=True):
         spans = [text, *text.split(), "NULL"]

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from quadgen.model_folder import Settings
+from quadgen.models.folder import Settings
 from quadgen.quads import Quad, Review, Schema
 from quadgen.targets.format import TargetFormat
 from quadgen.targets.template import Template

@@ -1,0 +1,1 @@
+"""The public benchmarks and their formats."""

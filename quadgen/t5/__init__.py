@@ -1,0 +1,1 @@
+"""T5 itself: its weights and layers, the inference step and the training pass."""

@@ -1,0 +1,1 @@
+"""Meaning beyond the words: the phrase encoder, categories by name, and themes."""

@@ -1,0 +1,119 @@
+"""Recipes times seeds on one dataset, as a table."""
+
+import hashlib
+import json
+import logging
+import os
+import statistics
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from quadgen.errors import QuadgenError
+from quadgen.extractor import Extractor
+from quadgen.files import atomic_path
+from quadgen.formats import read_labelled, to_record, write_reviews
+from quadgen.models.folder import read_settings
+from quadgen.quads import Review, Schema
+from quadgen.scoring import Basis, paired_bootstrap, score
+from quadgen.targets.template import Template
+from quadgen.training.loop import METRICS_FILE
+from quadgen.training.recipe import Recipe
+from quadgen.training.run import train
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Result:
+    predictions: list[Review]
+    training_seconds: float
+    sentences_per_second: float
+
+
+def compare(
+    recipes: Mapping[str, Recipe], seeds: Sequence[int], data: Any, dev: Any, test: Any, out: Path
+) -> str:
+    """Train and score each recipe with each seed, skipping what `out` has already. Returns Markdown."""
+    if int(os.environ.get("WORLD_SIZE", "1")) > 1:
+        raise QuadgenError("compare runs in one process. Start it without a launcher.")
+    gold = read_labelled(test, split="test")
+    splits = [read_labelled(data), [] if dev is None else read_labelled(dev, split="dev"), gold]
+    digest = hashlib.sha256(
+        json.dumps([list(map(to_record, s)) for s in splits], default=str).encode()
+    ).hexdigest()
+    templates = {name: Template.load(recipe.template) for name, recipe in recipes.items()}
+    results: dict[str, list[Result]] = {name: [] for name in recipes}
+    shared, terms = Schema.of_any(gold).elements, False
+    for seed in seeds:
+        for name, recipe in recipes.items():
+            folder, seeded = out / f"{name}-seed{seed}", recipe.model_copy(update={"seed": seed})
+            _claim(folder, seeded.model_dump() | {"template": templates[name].model_dump(), "data": digest})
+            if not (folder / "timing.json").exists():
+                logger.info("%s, seed %d", name, seed)
+                train(seeded, data, folder, dev=dev, resume=True)
+                _predict(folder, gold, seeded)
+            timing = json.loads((folder / "timing.json").read_text(encoding="utf-8"))
+            results[name].append(Result(read_labelled(folder / "predictions.jsonl"), **timing))
+            if recipe.system:
+                gives = read_settings(folder).schema
+                shared = tuple(element for element in shared if element in gives.elements) or shared
+                terms |= gives.unlinked
+    predictions = (run.predictions for runs in results.values() for run in runs)
+    return table(gold, results, Basis.of(gold, *predictions, only=shared, terms=terms))
+
+
+def table(gold: list[Review], results: Mapping[str, Sequence[Result]], basis: Basis) -> str:
+    """Every recipe is scored on the same elements. The heading names them, if they are not the gold's."""
+    first = next(iter(results))
+    measure = "F1" if basis == Basis(Schema.of_any(gold).elements) else f"F1 on {basis}"
+    rows = [
+        ["Recipe", measure, "Training, min", "Sentences/s", f"Against {first} (95% interval)", "p"],
+        ["---"] * 6,
+    ]
+    for name, runs in results.items():
+        f1 = [score(gold, run.predictions, basis).f1 for run in runs]
+        against = ["", ""]
+        if name != first:
+            pooled = (
+                [review for run in some for review in run.predictions] for some in (results[first], runs)
+            )
+            gap = paired_bootstrap(gold * len(runs), *pooled, runs=len(runs), basis=basis)
+            against = [
+                "{:+.2f} ({:+.1f} to {:+.1f})".format(gap.difference, *gap.interval),
+                f"{gap.p_value:.3f}",
+            ]
+        spread = f" ± {statistics.stdev(f1):.2f}" if len(runs) > 1 else ""
+        minutes = statistics.mean(run.training_seconds for run in runs) / 60
+        speed = statistics.mean(run.sentences_per_second for run in runs)
+        rows.append([name, f"{statistics.mean(f1):.2f}{spread}", f"{minutes:.1f}", f"{speed:.0f}", *against])
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _claim(folder: Path, identity: dict[str, Any]) -> None:
+    """A finished run may stand in only for the very same one."""
+    path, now = folder / "compared.json", json.loads(json.dumps(identity))
+    if (folder / METRICS_FILE).exists():
+        before = json.loads(path.read_text(encoding="utf-8")) if path.exists() else {"origin": "elsewhere"}
+        if changed := [name for name in before if before[name] != now.get(name)]:
+            raise QuadgenError(
+                f"{folder} holds a run that differs in: {', '.join(changed)}. "
+                "Remove it, or give another --out."
+            )
+    with atomic_path(path) as partial:
+        partial.write_text(json.dumps(now, indent=2), encoding="utf-8")
+
+
+def _predict(folder: Path, gold: list[Review], recipe: Recipe) -> None:
+    extractor = Extractor.from_pretrained(folder)
+    started = time.perf_counter()
+    predictions = extractor.predict(gold, split=recipe.split)
+    speed = len(gold) / (time.perf_counter() - started)
+    write_reviews(predictions, folder / "predictions.jsonl")
+    records = map(json.loads, (folder / METRICS_FILE).read_text(encoding="utf-8").splitlines())
+    seconds = sum(record["seconds"] for record in records)
+    with atomic_path(folder / "timing.json") as partial:
+        timing = {"training_seconds": seconds, "sentences_per_second": speed}
+        partial.write_text(json.dumps(timing), encoding="utf-8")

@@ -1,0 +1,126 @@
+"""The labelled data of a run: read, divided and checked before any time is spent on it."""
+
+import hashlib
+import json
+import logging
+import random
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from quadgen import resources
+from quadgen.errors import QuadgenError
+from quadgen.formats import read_labelled, to_record
+from quadgen.quads import PAIR_ELEMENTS, Review, Schema, label_key
+from quadgen.targets.sentences import Sentence, labelled_sentences
+from quadgen.targets.tokenizer import MAX_SOURCE_TOKENS, WordTokenizer
+
+logger = logging.getLogger(__name__)
+
+_MIN_TO_HOLD_OUT = 50
+_MAX_HELD_OUT = 1000
+# A little more than real reviews have, since a few kinds of sentence must stand for all.
+_SENTENCES_TO_ONE_WITHOUT = 5
+
+
+@dataclass(frozen=True)
+class Corpus:
+    schema: Schema
+    reviews: list[Review]
+    train: list[Review]  # those of `reviews` that are not held out
+    sentences: list[Sentence]
+    dev: list[Review]
+    dev_is_held_out: bool  # False where there was too little data, and it is the training data itself
+    digest: str
+
+    @classmethod
+    def read(cls, train: Any, dev: Any = None, *, split: bool = True, **reading: Any) -> Self:
+        reviews = read_labelled(train, split="train", **reading)
+        labelled = _labelled(reviews)
+        if not any(review.labels for review in labelled):
+            raise QuadgenError(f"{train} has no quads to learn from. Give --train a labelled file.")
+        schema = Schema.of_any(labelled)
+        if dev is not None:
+            held = _labelled(read_labelled(dev, split="dev", **reading))
+            if not any(review.labels for review in held):
+                raise QuadgenError(f"{dev} has no quads to score against. Give --dev a labelled file.")
+            # Differing elements are refused now, and not after the first epoch.
+            if (scored := Schema.of_any(held).elements) != schema.elements:
+                raise QuadgenError(
+                    f"{dev} has {', '.join(scored)}, but {train} has {', '.join(schema.elements)}. "
+                    "Give both the same elements, with null for an implicit aspect or opinion."
+                )
+        else:
+            held = _hold_out(labelled)
+            texts = {review.text for review in held}
+            reviews = [review for review in reviews if review.text not in texts]
+        has_pairs = schema.elements == PAIR_ELEMENTS
+        sentences = [] if has_pairs else labelled_sentences(reviews, split=split)
+        if not has_pairs and not any(sentence.quads for sentence in sentences):
+            raise QuadgenError(
+                f"No quad of {train} has its spans in its text. Copy spans from the text exactly."
+            )
+        labels = [(r.text, to_record(r).get("pairs" if has_pairs else "quads")) for r in (*reviews, *held)]
+        digest = hashlib.sha256(json.dumps(labels).encode()).hexdigest()
+        return cls(schema, labelled, _labelled(reviews), sentences, held or labelled, bool(held), digest)
+
+    def with_no_opinion(self) -> Self:
+        """Add sentences that hold no opinion, if there are too few to learn from."""
+        wanted = len(self.sentences) // _SENTENCES_TO_ONE_WITHOUT
+        present = sum(not sentence.quads for sentence in self.sentences)
+        if 2 * present >= wanted:
+            return self
+        # None of these was in the built-in model's training: what it knows by heart would teach it nothing.
+        texts = (resources.DATA / "no_opinion.txt").read_text(encoding="utf-8").splitlines()
+        added = random.Random(0).sample(texts, min(wanted - present, len(texts)))
+        logger.info("Adding %d sentences with no opinion, so that the model learns to pass them.", len(added))
+        more = labelled_sentences([Review(text, []) for text in added], split=False)
+        return replace(self, sentences=self.sentences + more)
+
+    def domains(self, column: str) -> dict[str, tuple[str, ...]]:
+        """The categories that occur with each value of a column."""
+        spelled = {label_key(label): label for label in self.schema.categories}
+        found: dict[str, set[str]] = defaultdict(set)
+        for review in self.reviews:
+            for quad in review.quads or ():
+                if (domain := review.fields.get(column)) and quad.category:
+                    found[label_key(str(domain))].add(spelled[label_key(quad.category)])
+        if not found:
+            raise QuadgenError(f"No review with a category has a value under {column}. Check domain_column.")
+        return {domain: tuple(sorted(found[domain])) for domain in sorted(found)}
+
+    def check_script(self, tokenizer: WordTokenizer, base: str, multilingual: str) -> None:
+        unread = [sentence for sentence in self.sentences if not tokenizer.can_read(sentence.view.words)]
+        if 2 * len(unread) > len(self.sentences):
+            raise QuadgenError(
+                f"The tokenizer of {base} cannot spell {len(unread)} of the {len(self.sentences)} training "
+                f"sentences (the first is {unread[0].origin}). "
+                f"Use a multilingual model: --base {multilingual}."
+            )
+
+    def check_length(self, tokenizer: WordTokenizer) -> None:
+        for sentence in self.sentences:
+            if len(tokenizer.words(sentence.view.words)) > MAX_SOURCE_TOKENS:
+                raise QuadgenError(
+                    f"{sentence.origin}: over {MAX_SOURCE_TOKENS:,} tokens that cannot be split (a quad "
+                    "has no span or reaches across them, or splitting is off). Make it several reviews."
+                )
+
+
+def _labelled(reviews: list[Review]) -> list[Review]:
+    return [review for review in reviews if review.labels is not None]
+
+
+def _hold_out(labelled: list[Review]) -> list[Review]:
+    """A tenth of the texts, the same for every seed so that runs can be compared."""
+    texts = list(dict.fromkeys(review.text for review in labelled))
+    if len(texts) < _MIN_TO_HOLD_OUT:
+        logger.warning(
+            "With no --dev and under %d reviews, none is held out: F1 and confidence come from the training "
+            "data, and will flatter the model.",
+            _MIN_TO_HOLD_OUT,
+        )
+        return []
+    chosen = set(random.Random(0).sample(texts, min(len(texts) // 10, _MAX_HELD_OUT)))
+    logger.info("With no --dev, %d reviews are held out to choose the epoch and set confidence.", len(chosen))
+    return [review for review in labelled if review.text in chosen]
