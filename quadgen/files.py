@@ -43,6 +43,6 @@ def refuse_overwrite(output: str | Path | None, *inputs: str | Path | None) -> N
     if output is None or not Path(output).is_file():
         return
     for source in filter(None, inputs):
-        path = Path("/dev/stdin" if source == "-" else source)
+        path = Path("/dev/stdin" if str(source) == "-" else source)
         if path.exists() and path.samefile(output):
             raise QuadgenError(f"{output} is also an input, and would be lost. Give the output another name.")

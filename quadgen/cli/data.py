@@ -6,9 +6,11 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 
+from quadgen.cli._input import reading_options
 from quadgen.files import atomic_path, refuse_overwrite
 from quadgen.formats import read_labelled, write_reviews
 from quadgen.formats.annotation import label_studio
@@ -19,9 +21,6 @@ from quadgen.formats.writing import BENCHMARKS, SUFFIXES, refusing_pairs
 from quadgen.quads import Review
 
 logger = logging.getLogger(__name__)
-
-_text_column = click.option("--text-column", metavar="NAME", help="The column of the reviews, if not plain.")
-_encoding = click.option("--encoding", default="utf-8", show_default=True, help="The input's encoding.")
 
 
 @click.group("data")
@@ -59,15 +58,14 @@ def get(names: tuple[str, ...], output: Path | None) -> None:
 @command.command()
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 @click.option("--base", metavar="MODEL", help="Also list the characters that this model's tokenizer lacks.")
-@_text_column
-@_encoding
-def check(sources: tuple[str, ...], base: str | None, text_column: str | None, encoding: str) -> None:
+@reading_options
+def check(sources: tuple[str, ...], base: str | None, reading: dict[str, Any]) -> None:
     """Count labels, and find spans that are not in their text and reviews that splits share.
 
     Give the training data first. A benchmark's name stands for all its splits.
     """
     names = [name for source in sources for name in _splits(source)]
-    sets = {name: read_labelled(name, text_column=text_column, encoding=encoding) for name in names}
+    sets = {name: read_labelled(name, **reading) for name in names}
     unknown = None
     if base:
         from quadgen.models.adapter import load_tokenizer
@@ -95,15 +93,14 @@ def _splits(source: str) -> list[str]:
     type=click.Choice([*SUFFIXES, *BENCHMARKS, "label-studio"], case_sensitive=False),
     help="Default: as the output's name ends, or jsonl.",
 )
-@_text_column
-@_encoding
-def convert(source: str, output: Path | None, to: str | None, text_column: str | None, encoding: str) -> None:
+@reading_options
+def convert(source: str, output: Path | None, to: str | None, reading: dict[str, Any]) -> None:
     """Write reviews and their labels in another format.
 
     label-studio writes tasks to a .json file, and their labelling config beside it.
     """
     refuse_overwrite(output, source)
-    reviews = iter_any(source, text_column=text_column, encoding=encoding)
+    reviews = iter_any(source, **reading)
     if to in BENCHMARKS:
         reviews = _noting_losses(reviews, to)
     if to == "label-studio":

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from quadgen.errors import QuadgenError
@@ -32,6 +33,8 @@ def _label_record(label: Quad | Pair) -> dict[str, Any]:
         record[element] = _span_record(value) if isinstance(value, Span) else value
     if label.confidence is not None:
         record["confidence"] = label.confidence
+    if isinstance(label, Quad) and label.evidence:
+        record["evidence"] = _span_record(label.evidence)
     return record
 
 
@@ -83,11 +86,28 @@ def _quad(record: Any, text: str) -> Quad:
             if not isinstance(label, str | int) or not str(label).strip():
                 raise ValueError(f"the {element} is {label!r:.60}. Give a label in quotes, as in {_QUAD}.")
             values[element] = str(label).strip()
-    unknown = record.keys() - {*ELEMENTS, "confidence"}
+    unknown = record.keys() - {*ELEMENTS, "confidence", "evidence"}
     # Beside a missing element, an unknown key is likely to be that element under another name.
     if not values or (unknown and not record.keys() >= {*ELEMENTS}):
         raise ValueError(f"a quad has the keys {', '.join(record) or '{}'}. Write it as {_QUAD}.")
-    return Quad(**values, confidence=number(record.get("confidence")), elements=tuple(values))
+    quad = Quad(**values, confidence=number(record.get("confidence")), elements=tuple(values))
+    match record.get("evidence"):
+        case {"text": str(sentence)} as given:
+            return with_evidence(quad, sentence, text, whole_number(given.get("start")))
+        case str(sentence):
+            return with_evidence(quad, sentence, text)
+    return quad
+
+
+def with_evidence(quad: Quad, sentence: str, text: str, start: int | None = None) -> Quad:
+    """Add the quad's sentence. A table holds only its words, so it is looked for round the quad's spans."""
+    if not sentence.strip():
+        return quad
+    if start is None or start < 0 or not text.startswith(sentence, start):
+        reach = max((span.end or 0 for span in quad.spans), default=0)
+        start = text.find(sentence, max(0, reach - len(sentence)))
+    evidence = Span(sentence) if start < 0 else Span(sentence, start, start + len(sentence))
+    return replace(quad, evidence=evidence)
 
 
 def has_pairs(record: Mapping[str, Any]) -> bool:

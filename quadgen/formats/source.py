@@ -1,19 +1,34 @@
 """An input file that can be read more than once, and that names itself in messages."""
 
 import codecs
+import gzip
 import shutil
 import sys
 import tempfile
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from quadgen.errors import QuadgenError
 
 _HEAD_LINES = 200
+_SUFFIXES = (
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".json",
+    ".jsonl",
+    ".ndjson",
+    ".parquet",
+    ".xlsx",
+    ".xls",
+    ".ods",
+    ".xml",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,23 +93,43 @@ class Source:
         return number
 
 
+def input_files(source: Any) -> list[Path]:
+    """The files behind a path, a folder or a list of them. Standard input is `Path("-")`."""
+    if isinstance(source, list | tuple):
+        return [file for each in source for file in input_files(each)]
+    if not isinstance(source, str | Path):
+        return []
+    if not (folder := Path(source)).is_dir():
+        return [folder]
+    return [
+        path
+        for path in sorted(folder.rglob("*"))
+        if path.name.lower().removesuffix(".gz").endswith(_SUFFIXES)
+        and path.is_file()
+        # Hidden files, Spark's bookkeeping and Excel's lock files.
+        and not any(part.startswith((".", "_", "~$")) for part in path.relative_to(folder).parts)
+    ]
+
+
 @contextmanager
 def opened(source: str | Path, encoding: str) -> Iterator[Source]:
-    """A path, or "-" for standard input. What comes through a pipe is first copied to a temporary file."""
-    path = Path(source)
-    if source != "-" and path.is_file():
-        yield Source(path, str(source), encoding)
-        return
-    if source != "-" and path.is_dir():
+    """A path, or "-" for standard input. A pipe or a .gz file is first copied to a temporary file."""
+    path, is_stdin = Path(source), source == "-"
+    name, is_packed = "standard input" if is_stdin else str(source), path.suffix.lower() == ".gz"
+    if not is_stdin and path.is_dir():
         raise QuadgenError(f"{source} is a folder. Name a file in it.")
-    if source != "-" and not path.exists():
+    if not is_stdin and not path.exists():
         raise QuadgenError(f"{source}: no such file.")
+    if not is_stdin and not is_packed and path.is_file():
+        yield Source(path, name, encoding)
+        return
     with tempfile.TemporaryDirectory(prefix="quadgen-") as folder:
-        copy = Path(folder, f"input{path.suffix}")
-        with copy.open("wb") as target:
-            if source == "-":
-                shutil.copyfileobj(sys.stdin.buffer, target)
-            else:
-                with path.open("rb") as pipe:
-                    shutil.copyfileobj(pipe, target)
-        yield Source(copy, "standard input" if source == "-" else str(source), encoding)
+        copy = Path(folder, path.stem if is_packed else path.name)
+        with ExitStack() as stack:
+            opener: Any = gzip.open if is_packed else open
+            stream = sys.stdin.buffer if is_stdin else stack.enter_context(opener(path, "rb"))
+            try:
+                shutil.copyfileobj(stream, stack.enter_context(copy.open("wb")))
+            except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+                raise QuadgenError(f"{name} is not a whole gzip file ({error}). Get it again.") from error
+        yield Source(copy, name, encoding)

@@ -217,7 +217,7 @@ def test_no_sheet_of_reviews_is_passed_over(workbook):
         ("r.xlsx", b"PK\x03\x04cut short", "damaged"),
         ("r.parquet", b"PAR1cut short", "not a whole Parquet file"),
         ("r.xls", b"\xd0\xcf\x11\xe0", "Save it as CSV"),
-        ("r.csv.gz", b"\x1f\x8b", "Unpack"),
+        ("r.csv.gz", b"\x1f\x8b", "not a whole gzip file"),
     ],
 )
 def test_a_file_that_cannot_be_read_says_why(saved, name, content, cause):

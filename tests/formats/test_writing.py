@@ -70,12 +70,12 @@ def test_the_table_has_the_users_columns_and_then_a_row_a_quad(saved, tmp_path):
     ]
     assert round_trip(results, tmp_path / "out.csv") == results
     assert [",".join(cells) for cells in csv_rows(tmp_path / "out.csv")] == [
-        "id,Review Text,input_Sentiment,row,aspect,category,opinion,sentiment,confidence,"
+        "id,Review Text,input_Sentiment,row,aspect,category,opinion,sentiment,confidence,evidence,"
         "aspect_start,aspect_end,opinion_start,opinion_end,skipped",
-        "007,The soup was cold.,-1,0,soup,food quality,cold,negative,0.97,4,8,13,17,",
-        "007,The soup was cold.,-1,0,,service,,neutral,0.5,,,,,",
-        "8,'=Hi there,'@a,1,,,,none,,,,,,",
-        "9,你好,,2,,,,,,,,,,script",
+        "007,The soup was cold.,-1,0,soup,food quality,cold,negative,0.97,,4,8,13,17,",
+        "007,The soup was cold.,-1,0,,service,,neutral,0.5,,,,,,",
+        "8,'=Hi there,'@a,1,,,,none,,,,,,,",
+        "9,你好,,2,,,,,,,,,,,script",
     ]
 
 
@@ -162,3 +162,20 @@ def test_an_unknown_suffix_is_refused():
     check_writable("OUT.XLSX")
     with pytest.raises(QuadgenError, match=r"\.jsonl, \.json, \.csv"):
         check_writable("out.xls")
+
+
+@pytest.mark.parametrize("suffix", [*TABLES, "jsonl"])
+def test_evidence_reads_back_with_its_place(tmp_path, suffix):
+    quad = Quad(Span("soup", 16, 20), "food", None, "negative", evidence=Span("Cold soup.", 11, 21))
+    quads = [quad, replace(IMPLICIT, evidence=Span("-", 22, 23)), IMPLICIT]
+    reviews = [Review("Cold soup. Cold soup. -", quads, 0, {"evidence": "a photo"})]
+    (review,) = round_trip(reviews, tmp_path / f"out.{suffix}")
+    assert [review] == reviews
+    assert [each.evidence for each in review.quads] == [each.evidence for each in quads]
+
+
+def test_the_users_evidence_column_in_a_table_of_0_3_1(saved):
+    own = "row,aspect,category,opinion,sentiment,confidence,aspect_start,aspect_end,opinion_start,opinion_end"
+    content = f"text,evidence,input_evidence,{own},skipped\nCold soup.,soup,b,0,soup,food,,negative,,5,9,,,\n"
+    (review,) = read_labelled(saved("old.csv", content))
+    assert (review.fields, review.quads[0].evidence) == ({"evidence": "soup", "input_evidence": "b"}, None)

@@ -14,7 +14,7 @@ Row = tuple[dict[str, Any], str]  # the cells by column name, and their origin
 SAMPLE_ROWS = 200  # how many of the first rows are looked at to tell the columns apart
 
 OFFSETS = tuple(f"{element}_{edge}" for element in SPAN_ELEMENTS for edge in ("start", "end"))
-OWN = ("row", *ELEMENTS, "confidence", *OFFSETS, "skipped")
+OWN = ("row", *ELEMENTS, "confidence", "evidence", *OFFSETS, "skipped")
 NO_OPINION = "none"
 RENAMED = "input_"  # goes before the name of a user's column that clashes with one of quadgen's
 
@@ -34,6 +34,13 @@ _WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]|(?<!\S)\S*[^\W\d]\S*")
 _PROSE_WORDS = 3
 
 
+class BadRow(dict[str, Any]):
+    """Stands for the cells of a row that cannot be read."""
+
+    def __init__(self, cause: str, remedy: str) -> None:
+        self.cause, self.remedy = cause, remedy
+
+
 class Fields(dict[str, Any]):
     """A row's other columns. They remember the review column, so that a table can put it back."""
 
@@ -49,9 +56,14 @@ class Fields(dict[str, Any]):
         fields.pop(text_column, None)
         return fields
 
-    def restore_names(self) -> None:
-        """Undo `renamed`."""
-        items = [(name.removeprefix(RENAMED) if clashes(name) else name, cell) for name, cell in self.items()]
+    def restore_names(self, has_evidence: bool) -> None:
+        """Undo `renamed`. A table without quadgen's `evidence` did not rename the user's."""
+        items = [
+            (name.removeprefix(RENAMED), cell)
+            if clashes(name) and (has_evidence or not key(name).endswith("evidence"))
+            else (name, cell)
+            for name, cell in self.items()
+        ]
         self.clear()
         self.update(items)
 

@@ -46,21 +46,23 @@ class Layout:
         return several and self.header.known > 0, several, self.fit, self.header.width
 
 
-def layout_of(source: Source, text_column: str | None) -> Layout | None:
+def layout_of(source: Source, text_column: str | None, named: bool) -> Layout | None:
     csv.field_size_limit(2**31 - 1)  # a huge review is for the extractor to skip
-    layouts = (_try_layout(source, {"delimiter": separator}, text_column) for separator in _SEPARATORS)
+    layouts = (_try_layout(source, {"delimiter": separator}, text_column, named) for separator in _SEPARATORS)
     return max(filter(None, layouts), key=lambda layout: layout.merit, default=None)
 
 
-def _try_layout(source: Source, dialect: dict[str, Any], text_column: str | None) -> Layout | None:
+def _try_layout(
+    source: Source, dialect: dict[str, Any], text_column: str | None, named: bool
+) -> Layout | None:
     with source.open(newline="") as file:
         head = list(islice(csv.reader(file, **dialect), columns.SAMPLE_ROWS))
-    header = grid.find_header(head, text_column)
+    header = grid.find_header(head, text_column, named)
     if header is None:
         return None
     spaced = [cell.startswith(" ") for cell in head[header.index][1:]]
     if spaced and all(spaced) and "skipinitialspace" not in dialect:
-        return _try_layout(source, dialect | {"skipinitialspace": True}, text_column)
+        return _try_layout(source, dialect | {"skipinitialspace": True}, text_column, named)
     return Layout(dialect, head, header)
 
 
@@ -78,10 +80,10 @@ def is_table(layout: Layout) -> bool:
     return tidy and header.index == 0 and header.looks_like_names
 
 
-def rows(source: Source, layout: Layout) -> Iterator[Row]:
+def rows(source: Source, layout: Layout, skip: bool) -> Iterator[Row]:
     if layout.dialect["delimiter"] in ("\t", _ONE_COLUMN):
         layout = _settle_quoting(source, layout)
-    named = grid.named_rows(layout.header, layout.head, _lines(source, layout))
+    named = grid.named_rows(layout.header, layout.head, _lines(source, layout, skip))
     if not columns.is_own_table(layout.header.cells):
         return named
     return (({_unguard(k): _unguard(v) for k, v in cells.items()}, origin) for cells, origin in named)
@@ -98,7 +100,7 @@ def _settle_quoting(source: Source, layout: Layout) -> Layout:
     return layout
 
 
-def _lines(source: Source, layout: Layout) -> Iterator[grid.Line]:
+def _lines(source: Source, layout: Layout, skip: bool = False) -> Iterator[grid.Line]:
     width = _row_width(layout)
     with source.open(newline="") as file:
         reader = csv.reader(file, strict=True, **layout.dialect)
@@ -106,6 +108,10 @@ def _lines(source: Source, layout: Layout) -> Iterator[grid.Line]:
         try:
             for index, cells in enumerate(reader):
                 if index > layout.header.index and len(cells) != width and "".join(cells).strip():
+                    if skip:
+                        yield columns.BadRow(f"it does not have {width} cells", ""), origin
+                        origin = source.at(reader.line_num + 1)
+                        continue
                     raise QuadgenError(
                         f"{origin}: the row has {len(cells)} cell{'s' * (len(cells) != 1)} where the header "
                         f"has {width}. Put quotes round a cell that holds {layout.dialect['delimiter']!r} "

@@ -11,7 +11,7 @@ from quadgen.formats.tables.columns import Row, is_blank, text_of
 
 logger = logging.getLogger(__name__)
 
-Line = tuple[Sequence[Any], str]  # the cells from left to right, and their origin
+Line = tuple[Any, str]  # the cells from left to right, and their origin
 _MAX_TITLE_ROWS = 30
 
 
@@ -39,8 +39,11 @@ class Header:
         return all(columns.looks_like_name(cell) for cell in self.cells if cell)
 
 
-def find_header(head: Sequence[Sequence[Any]], text_column: str | None) -> Header | None:
+def find_header(head: Sequence[Sequence[Any]], text_column: str | None, named: bool) -> Header | None:
     """The first row, unless it proves to be a title or export details by a better header further down."""
+    if not named:
+        width = next((len(line) for line in head if not all(map(is_blank, line))), 0)
+        return Header(-1, [f"column {number + 1}" for number in range(width)], width, 0) if width else None
     header = None
     for index, line in enumerate(head[:_MAX_TITLE_ROWS]):
         row = Header.at(index, line, text_column)
@@ -73,10 +76,12 @@ def named_rows(header: Header, head: Sequence[Sequence[Any]], lines: Iterable[Li
     """The rows below the header. `head` is the beginning of `lines`."""
     names = _unique(header.cells)
     # A column without a name counts only if it has values.
-    used = {i for line in head[header.index :] for i, cell in enumerate(line) if not is_blank(cell)}
+    used = {i for line in head[max(header.index, 0) :] for i, cell in enumerate(line) if not is_blank(cell)}
     gap: list[str] = []
     for index, (cells, origin) in enumerate(lines):
-        if index <= header.index:
+        if isinstance(cells, columns.BadRow):
+            yield cells, origin
+        elif index <= header.index:
             if index == header.index and not all(is_blank(cell) for line in head[:index] for cell in line):
                 logger.info("%s holds the column names; what stands above is left out.", origin)
         elif all(map(is_blank, cells)):

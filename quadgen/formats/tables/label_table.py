@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from itertools import groupby
+from itertools import dropwhile, groupby, takewhile
 from typing import Any
 
 from quadgen.errors import QuadgenError
-from quadgen.formats.records import is_placeholder, span_of
+from quadgen.formats.records import is_placeholder, span_of, with_evidence
 from quadgen.formats.spool import temporary_spool
 from quadgen.formats.tables import columns
 from quadgen.formats.tables.columns import NO_OPINION, Fields, Row, is_blank, text_of
@@ -44,6 +44,10 @@ def _meanings(names: Sequence[str]) -> dict[str, str]:
         exact = columns.key(name).replace(" ", "_")
         if exact in (columns.OWN if own else (*ELEMENTS, *columns.OFFSETS)):
             meanings.setdefault(exact, name)
+    # The user's columns stand before `row`, where an older table may have one of this name.
+    own_part = takewhile(lambda name: name != "skipped", dropwhile(lambda name: name != "row", names))
+    if meanings.pop("evidence", None) and "evidence" in own_part:
+        meanings["evidence"] = "evidence"
     for name in () if own else names:
         if element := columns.element_named(name):
             meanings.setdefault(element, name)
@@ -119,7 +123,7 @@ class _Sheet:
         users = {name: cell for name, cell in cells.items() if name not in self.meanings.values()}
         text, fields = text_of(cells.get(self.text_column)), Fields.beside(self.text_column, users)
         if "row" in own:
-            fields.restore_names()
+            fields.restore_names("evidence" in own)
         review = Review(text, None, columns.whole_number(own.get("row")), fields, origin=origin)
         if all(is_blank(own.get(element)) for element in ELEMENTS):
             return replace(review, skipped=own.get("skipped", "").strip() or None)
@@ -153,7 +157,8 @@ def _quads(own: Mapping[str, str], text: str, origin: str) -> list[Quad]:
                 "labels. Clear them, or give a sentiment."
             )
         return []
-    return [Quad(**values, confidence=columns.number(own.get("confidence")), elements=tuple(values))]
+    quad = Quad(**values, confidence=columns.number(own.get("confidence")), elements=tuple(values))
+    return [with_evidence(quad, own.get("evidence", ""), text)]
 
 
 def _gather(parts: Sequence[Review]) -> list[list[Review]]:

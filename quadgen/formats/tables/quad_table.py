@@ -26,7 +26,7 @@ class QuadTable:
         names: dict[str, None] = {}
         text_column, position = "text", 0
         for index, review in enumerate(reviews):
-            if index == 0 and isinstance(review.fields, columns.Fields):
+            if (text_column, position) == ("text", 0) and isinstance(review.fields, columns.Fields):
                 text_column, position = review.fields.text_column, review.fields.text_position
             fields = {columns.renamed(self._whole(k)): self._whole(v) for k, v in review.fields.items()}
             names |= dict.fromkeys(fields)
@@ -79,6 +79,7 @@ class QuadTable:
                 cells |= {element: span.text, f"{element}_start": span.start, f"{element}_end": span.end}
         if all(value is None for value in cells.values()):
             cells[quad.elements[0]] = "(implicit)"  # a row of blanks would mean "not labelled"
+        cells["evidence"] = quad.evidence and quad.evidence.text
         return {name: self._whole(value) for name, value in cells.items()} | {"confidence": quad.confidence}
 
     def _whole(self, value: Any) -> Any:

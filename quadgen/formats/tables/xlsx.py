@@ -35,7 +35,7 @@ _CONTINUED = re.compile(r"(.*) \(continued \d+\)", re.DOTALL)
 _ESCAPE = re.compile(r"_x(00[01][0-9A-F]|005F|FFF[EF])_", re.IGNORECASE)
 
 
-def rows(source: Source, text_column: str | None) -> Iterator[Row]:
+def rows(source: Source, text_column: str | None, has_header: bool) -> Iterator[Row]:
     """The rows of the sheet that has the reviews, and of any others that have the same columns."""
     with ExitStack() as stack:
 
@@ -50,7 +50,7 @@ def rows(source: Source, text_column: str | None) -> Iterator[Row]:
                 first = list(islice(lines, columns.SAMPLE_ROWS))
                 width = max((len(cells) for cells, _ in first), default=0)
                 head = [[*cells, *[""] * (width - len(cells))] for cells, _ in first]
-                if header := grid.find_header(head, text_column):
+                if header := grid.find_header(head, text_column, has_header):
                     sheets.append((sheet.title, header, head, chain(first, lines)))
         chosen = _choose({title: header for title, header, *_ in sheets}, source)
         for title, header, head, rest in sheets:
