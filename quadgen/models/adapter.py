@@ -1,4 +1,4 @@
-"""A LoRA adapter that quadgen saved, and the model that it lies over."""
+"""A LoRA adapter, and the model that it lies over."""
 
 import json
 from collections.abc import Iterator
@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from quadgen.errors import QuadgenError, damaged
+from quadgen.errors import QuadgenError, parsing
 from quadgen.models import folder as model_folder
 from quadgen.models import hub
 from quadgen.targets.tokenizer import WordTokenizer
 
 WEIGHTS_FILE = "adapter_model.safetensors"
+TOKENIZER_FILES = ["*config.json", "tokenizer.json", "special_tokens_map.json", "spiece.model"]
 _REMEDY = "Put that model back, or give its place in base_model_name_or_path of adapter_config.json."
 
 
@@ -29,16 +30,18 @@ class Adapter:
             return None
         if not (folder / WEIGHTS_FILE).is_file():
             raise QuadgenError(f"{folder} has no {WEIGHTS_FILE}. Copy the whole model folder.")
-        try:
-            config = json.loads((folder / "adapter_config.json").read_text(encoding="utf-8"))
+        with parsing(path := folder / "adapter_config.json"):
+            config = json.loads(path.read_text(encoding="utf-8"))
             base, rank = config["base_model_name_or_path"], config["r"]
             return cls(folder, base, rank, config["lora_alpha"] / rank)
-        except (ValueError, KeyError, TypeError) as error:
-            raise damaged(folder, error) from error
 
     @property
     def weights_file(self) -> Path:
         return self.folder / WEIGHTS_FILE
+
+    @property
+    def is_ours(self) -> bool:
+        return (self.folder / model_folder.SETTINGS_FILE).is_file()
 
     def base_folder(self) -> Path:
         with self.loading_base():
@@ -49,25 +52,28 @@ class Adapter:
         try:
             yield
         except QuadgenError as error:
-            remedy = "" if self.folder == hub.BUILT_IN_FOLDER else f" {_REMEDY}"
+            remedy = "" if self.folder in hub.BUNDLED.values() else f" {_REMEDY}"
             raise QuadgenError(
                 f"{self.folder} is an adapter over {self.base}, which did not load: {error}{remedy}"
             ) from error
 
     def check_base(self, digest: str) -> None:
-        is_ours = (self.folder / model_folder.SETTINGS_FILE).is_file()
-        if is_ours and model_folder.Settings.read(self.folder).base_digest != digest:
+        if self.is_ours and model_folder.Settings.read(self.folder).base_digest != digest:
             raise QuadgenError(
                 f"{self.folder} is an adapter over {self.base}, whose weights have since changed. {_REMEDY}"
             )
 
 
-def tokenizer_source(folder: Path) -> str | Path:
+def tokenizer_folder(name_or_folder: str | Path) -> Path:
     """An adapter may leave the tokenizer to its base, as the built-in model does."""
-    adapter = Adapter.find(folder)
-    return adapter.base if adapter and not (folder / "tokenizer.json").is_file() else folder
+    folder = hub.folder(name_or_folder, TOKENIZER_FILES)
+    if not model_folder.is_adapter(folder) or (folder / "tokenizer.json").is_file():
+        return folder
+    adapter = Adapter.find(model_folder.resolve(name_or_folder))
+    assert adapter is not None
+    with adapter.loading_base():
+        return hub.folder(adapter.base, TOKENIZER_FILES)
 
 
 def load_tokenizer(name_or_folder: str | Path) -> WordTokenizer:
-    folder = hub.folder(name_or_folder, ["tokenizer.json"])
-    return WordTokenizer.load(hub.folder(tokenizer_source(folder), ["tokenizer.json"]))
+    return WordTokenizer.load(tokenizer_folder(name_or_folder))

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from itertools import accumulate, chain
 from typing import Any, NamedTuple, Self
 
-import torch
 import transformers
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
-from quadgen.errors import QuadgenError
+from quadgen.errors import QuadgenError, parsing
 from quadgen.models import hub, pretrained
 from quadgen.models.baselines.layers import Words, padded, real
 from quadgen.targets.tokenizer import WordTokenizer
@@ -53,10 +52,9 @@ class Encoder(nn.Module):
             raise QuadgenError(
                 f"{base} has no tokenizer.json or vocabulary. Give a model with its tokenizer."
             )
-        transformers.logging.disable_progress_bar()
-        transformers.logging.set_verbosity_error()
-        tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-        model = transformers.AutoModel.from_pretrained(base, add_pooling_layer=False, dtype=torch.float32)
+        model = pretrained.load_checkpoint(transformers.AutoModel, base, add_pooling_layer=False)
+        with parsing(folder):
+            tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
         specials = {name: str(getattr(tokenizer, f"{name}_token")) for name in ("cls", "sep", "unk")}
         return cls(model, tokenizer.backend_tokenizer, specials)
 
