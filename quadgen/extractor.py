@@ -1,10 +1,10 @@
 """A model folder as an object: reviews in, quads out."""
 
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, get_args
+from typing import Any, Literal, Self, TypeVar, get_args
 
 import torch
 
@@ -13,17 +13,17 @@ from quadgen.models import folder as model_folder
 from quadgen.models import hub
 from quadgen.models.folder import BaselineSettings, Settings
 from quadgen.models.generative import Generative
+from quadgen.models.options import Categories, PredictOptions, category_list
+from quadgen.models.system import System
 from quadgen.quads import Pair, Quad, Review, Schema
 from quadgen.t5.layers import Precision, fastest_precision, has_int8
-
-if TYPE_CHECKING:
-    from quadgen.models.baselines.system import Baseline
+from quadgen.topics.categories import categorize
 
 Label = TypeVar("Label", Quad, Pair)
 
 
 class Extractor:
-    def __init__(self, system: "Generative | Baseline", folder: Path) -> None:
+    def __init__(self, system: System, folder: Path) -> None:
         self._system, self._folder = system, folder
 
     @classmethod
@@ -50,13 +50,16 @@ class Extractor:
         return cls(storage.load(folder, settings).to(place), folder)
 
     def save_pretrained(self, folder: str | Path) -> None:
-        """Copy the model, at full precision, to a folder that holds none."""
+        """Copy the model, at full precision and with its present settings, to a folder that holds none."""
         target = Path(folder)
         if present := model_folder.model_files(target):
             raise QuadgenError(f"{present[0]} exists already. Save to a new folder.")
         target.mkdir(parents=True, exist_ok=True)
         for path in reversed(model_folder.model_files(self._folder)):
-            shutil.copyfile(path, target / path.name)
+            if path.name == model_folder.SETTINGS_FILE:
+                self.settings.write(target)
+            else:
+                shutil.copyfile(path, target / path.name)
 
     @property
     def settings(self) -> Settings | BaselineSettings:
@@ -78,36 +81,38 @@ class Extractor:
         split: bool = True,
         min_confidence: float = 0.0,
         domain: str | None = None,
+        categories: Categories | None = None,
     ) -> list[Review]:
         """One result for each review, in order. A review that could not be read says why in `skipped`."""
-        if isinstance(reviews, str):
-            raise QuadgenError(
-                "predict takes a list of reviews. Put a single one in a list: predict([text])."
-            )
-        if beams is not None and beams < 1:
-            raise QuadgenError(f"beams must be at least 1, not {beams}.")
-        inputs = [_as_review(review, row) for row, review in enumerate(reviews)]
-        if isinstance(self._system, Generative):
-            results = self._system.predict(inputs, split=split, beams=beams, domain=domain)
-        elif beams not in (None, 1):
-            raise QuadgenError(f"{self._system.settings.system} has no beam search. Leave out the beams.")
-        else:
-            self.settings.narrowed(domain)
-            results = self._system.predict(inputs, split=split)
-        return [
+        named = None if categories is None else category_list(categories)
+        options = PredictOptions(beams, split, min_confidence, domain, named)
+        self.settings.check(options)
+        results = [
             replace(r, quads=_confident(r.quads, min_confidence), pairs=_confident(r.pairs, min_confidence))
-            for r in results
+            for r in self._system.extract(_as_reviews(reviews), options)
         ]
+        by_name = self.settings.categories_by_name(options)
+        return categorize(results, by_name) if by_name else results
 
     def classify(self, reviews: Sequence[Review], *, split: bool = True) -> list[Review]:
         """For an `lcfs` model: the sentiment of each aspect that the reviews' quads name, in their order."""
-        if not hasattr(self._system, "classify"):
-            raise QuadgenError("Only an lcfs model takes given aspects. This one finds its own.")
-        return self._system.classify(reviews, split=split)  # type: ignore[operator]
+        return self._system.classify(reviews, split=split)
 
 
 def _confident(labels: list[Label] | None, least: float) -> list[Label] | None:
     return labels and [label for label in labels if (label.confidence or 0.0) >= least]
+
+
+def _as_reviews(reviews: Iterable[str | Review]) -> list[Review]:
+    # Going through a frame or a dict gives its names, which would be analysed in place of the reviews.
+    if hasattr(reviews, "columns") or isinstance(reviews, Mapping):
+        raise QuadgenError(
+            f"predict takes a list of reviews, not a {type(reviews).__name__}. Give it one column, "
+            'or use predict_frame(frame, text_column="review").'
+        )
+    if isinstance(reviews, str | bytes) or not isinstance(reviews, Iterable):
+        raise QuadgenError("predict takes a list of reviews. Put a single one in a list: predict([text]).")
+    return [_as_review(review, row) for row, review in enumerate(reviews)]
 
 
 def _as_review(review: str | Review, row: int) -> Review:

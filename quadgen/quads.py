@@ -87,6 +87,10 @@ def listed_terms(reviews: Iterable[Review]) -> tuple[Element, ...]:
     return tuple(kind for kind in SPAN_ELEMENTS if kind in kinds)
 
 
+def with_category(elements: tuple[Element, ...]) -> tuple[Element, ...]:
+    return tuple(element for element in ELEMENTS if element in elements or element == "category")
+
+
 def label_key(label: str) -> str:
     """What two spellings of one label share: `FOOD#QUALITY` and `food quality` have the same key."""
     return " ".join(unicodedata.normalize("NFKC", label).replace("#", " ").lower().split()).removesuffix(".")

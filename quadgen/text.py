@@ -2,11 +2,12 @@
 
 import html
 import unicodedata
-from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
+from operator import itemgetter
 from typing import Self
 
 import regex
@@ -19,8 +20,8 @@ MAX_SENTENCE_WORDS = 120
 Run = tuple[int, int]  # word indices, end excluded
 
 _MARKUP = regex.compile(
-    r"""(?P<block></?(?:br|p|div|li|ul|ol|tr|h[1-6])(?:\s+[\w-]+=[^<>]{0,500})?\s*/?>)
-      | (?P<inline></?(?:a|b|i|u|em|strong|span|font|img)(?:\s+[\w-]+=[^<>]{0,500})?\s*/?>)
+    r"""(?P<block></?(?:br|p|div|li|ul|ol|tr|h[1-6])(?:\s++[\w-]++=[^<>]{0,500}+)?\s*+/?>)
+      | (?P<inline></?(?:a|b|i|u|em|strong|span|font|img)(?:\s++[\w-]++=[^<>]{0,500}+)?\s*+/?>)
       | (?P<entity>&(?:amp;)*\#?[a-z0-9]{1,10};)
       | [‘’‚´ʼ′“”„«»…\u00ad\u200b\ufeff]""",
     regex.VERBOSE | regex.IGNORECASE,
@@ -29,10 +30,11 @@ _PLAIN = dict.fromkeys("‘’‚´ʼ′", "'") | dict.fromkeys("“”„«»",
 _PLAIN |= {"\u00ad": "", "\u200b": " ", "\ufeff": " "}
 # Benchmarks spell one contraction as `was n't`, `was n ' t` and `wasn ' t`.
 _WORD = regex.compile(
-    r"""(?P<clitic>n\ ?['`]\ ?t\b | (?<=\w\ ?)['`]\ ?(?:s|re|ve|ll|d|m)\b)
+    r"""(?-f)  # under full case folding, a run of s or f would take exponential time
+        (?P<clitic>n\ ?['`]\ ?t\b | (?<=\w\ ?)['`]\ ?(?:s|re|ve|ll|d|m)\b)
       | can(?=not\b) | (?:gon|wan)(?=na\b) | got(?=ta\b)
       | [\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]\p{M}*  # scripts without spaces
-      | [\p{L}\p{N}--\p{Han}]+?(?=n\ ?['`]\ ?t\b)
+      | [\p{L}\p{N}--\p{Han}--\p{Hiragana}--\p{Katakana}--\p{Thai}]+?(?=n\ ?['`]\ ?t\b)
       | [\p{L}\p{N}][\p{L}\p{N}\p{M}--\p{Han}--\p{Hiragana}--\p{Katakana}--\p{Thai}]*
       | (?P<quote>``|'')
       | \p{So}[\p{So}\p{Sk}\p{M}\u200d]*
@@ -40,9 +42,43 @@ _WORD = regex.compile(
     regex.VERBOSE | regex.IGNORECASE | regex.VERSION1,
 )
 _SECOND_HALVES = frozenset({"n't", "'s", "'re", "'ve", "'ll", "'d", "'m", "not", "na", "ta"})
-_STOPS = frozenset(".!?。！？")
+_STOPS = frozenset(".!?。！？।॥۔؟")
 _CLOSERS = frozenset(")]\"'")
 _ABBREVIATIONS = frozenset({"mr", "mrs", "ms", "dr", "st", "mt", "vs", "approx", "incl", "esp", "jr", "sr"})
+_UNITS = frozenset(
+    {"min", "mins", "hr", "hrs", "sec", "oz", "lb", "lbs", "ft", "sq", "yr", "yrs", "mo", "etc"}
+)
+_ADDRESS_ENDS = frozenset(
+    [
+        "com",
+        "org",
+        "net",
+        "gov",
+        "edu",
+        "io",
+        "co",
+        "uk",
+        "ca",
+        "au",
+        "de",
+        "in",
+        "js",
+        "exe",
+        "pdf",
+        "jpg",
+        "png",
+        "txt",
+        "doc",
+        "zip",
+    ]
+)
+_ANSWERS = frozenset(
+    {"no", "nope", "not", "nah", "never", "hardly", "yes", "yep", "absolutely", "definitely"}
+)
+_HEADINGS = frozenset({"pros", "cons", "pro", "con", "likes", "dislikes", "positives", "negatives"})
+_MAX_ANSWER_WORDS = 3
+_MAX_ITEM_WORDS = 5
+_BRACKETS = {"(": ")", "[": "]", "{": "}"}
 _PAUSES = frozenset({",", ";", ":", ".", "-", "–", "—"})
 
 
@@ -85,13 +121,18 @@ class View:
         )
 
     def span(self, run: Run) -> Span:
-        """The original text of some words, widened where it would break up a contraction as typed."""
+        """The original text of some words, widened where it would break up a contraction or brackets."""
         first, stop = run
         while self._joined(first):
             first -= 1
         # "The pizza's great" has the aspect "pizza", but "was" out of "wasn't" would say the opposite.
         if self._joined(stop) and not self.words[stop].startswith("'"):
             stop += 1
+        inside = self.words[first:stop]
+        for opening, closing in _BRACKETS.items():
+            unclosed = inside.count(opening) - inside.count(closing)
+            first -= unclosed < 0 and self.words[first - 1 : first] == [opening]
+            stop += unclosed > 0 and self.words[stop : stop + 1] == [closing]
         start, end = self.starts[first], self.ends[stop - 1]
         return Span(self.text[start:end], start, end)
 
@@ -114,12 +155,38 @@ class View:
                 return found
         return []
 
+    def place(self, aspect: Span | None, opinion: Span | None) -> tuple[Span | None, Span | None]:
+        """A quad's two spans with offsets. One that is implicit, or is not whole words here, is None."""
+        spans = aspect, opinion
+        runs = closest(*(self.locate(span) if span else [] for span in spans))
+        first, second = (
+            span if span and span.start is not None else run and self.span(run)
+            for span, run in zip(spans, runs, strict=True)
+        )
+        return first, second
+
     def sentences(self) -> list[Run]:
         """Runs that cover every word once: sentences, and windows of those that are too long."""
         if not self.words:
             return []
         cuts = [0, *self._sentence_starts(), len(self.words)]
-        return [window for run in pairwise(cuts) for window in self._windows(*run)]
+        return [window for run in self._with_context(pairwise(cuts)) for window in self._windows(*run)]
+
+    def _with_context(self, sentences: Iterable[Run]) -> list[Run]:
+        """Join what means nothing alone: a short answer to its question, a list's items to "Cons:"."""
+        joined: list[Run] = []
+        in_list = False
+        for first, stop in sentences:
+            words = [word.lower() for word in self.words[first:stop] if is_word(word)] or [""]
+            after_heading = self.words[first:stop][1:2]
+            is_heading = words[0] in _HEADINGS and (len(words) == 1 or after_heading == [":"])
+            is_item = in_list and not is_heading and len(words) <= _MAX_ITEM_WORDS
+            is_answer = words[0] in _ANSWERS and len(words) <= _MAX_ANSWER_WORDS
+            if joined and (is_item or (is_answer and self.words[first - 1] == "?")):
+                first = joined.pop()[0]
+            joined.append((first, stop))
+            in_list = (is_heading or is_item) and self.words[stop - 1] not in _STOPS
+        return joined
 
     def _touches(self, index: int) -> bool:
         return 0 < index < len(self.words) and self.starts[index] == self.ends[index - 1]
@@ -134,7 +201,7 @@ class View:
     def _sentence_starts(self) -> Iterator[int]:
         previous = None  # the last word that is not punctuation
         for index, word in enumerate(self.words):
-            if word[0].isalnum():
+            if is_word(word):
                 if previous is not None and self._breaks(previous, index):
                     start = index
                     while self._opens(start - 1):
@@ -144,8 +211,11 @@ class View:
 
     def _opens(self, index: int) -> bool:
         word = self.words[index]
-        return word in "([$£€¿¡#@•*" or (
-            word in "\"'" and self._touches(index + 1) and not self._touches(index)
+        is_bullet = word == "-" and index > 0 and "\n" in self.text[self.ends[index - 1] : self.starts[index]]
+        return (
+            is_bullet
+            or word in "([$£€¿¡#@•*"
+            or (word in "\"'" and self._touches(index + 1) and not self._touches(index))
         )
 
     def _breaks(self, previous: int, index: int) -> bool:
@@ -169,8 +239,8 @@ class View:
             return False
         if after[0].isupper():
             return True
-        is_address = marks == ["."] and self._touches(index) and (len(after) <= 3 or before == "www")
-        return not (is_address or ".." in stops or marks[-1] in _CLOSERS or before.lower() == "etc")
+        is_address = marks == ["."] and self._touches(index) and (after in _ADDRESS_ENDS or before == "www")
+        return not (is_address or ".." in stops or marks[-1] in _CLOSERS or before.lower() in _UNITS)
 
     def _windows(self, first: int, stop: int) -> Iterator[Run]:
         while stop - first > MAX_SENTENCE_WORDS:
@@ -180,6 +250,11 @@ class View:
             yield first, cut
             first = cut
         yield first, stop
+
+
+def is_word(word: str) -> bool:
+    """Not `str.isalnum`, which the vowel signs of Hindi, Tamil and Bengali fail."""
+    return word[0].isalnum()
 
 
 def is_emoji(word: str) -> bool:
@@ -195,7 +270,11 @@ def closest(aspects: Sequence[Run], opinions: Sequence[Run]) -> tuple[Run | None
         gap = max(pair[0][0] - pair[1][1], pair[1][0] - pair[0][1])
         return gap < 0, abs(gap)  # an overlap is the last resort
 
-    return min(((aspect, opinion) for aspect in aspects for opinion in opinions), key=distance)
+    def near(aspect: Run) -> Sequence[Run]:
+        before = bisect_right(opinions, aspect[0], key=itemgetter(1)) - 1
+        return opinions[max(before, 0) : bisect_left(opinions, aspect[1], key=itemgetter(0)) + 1]
+
+    return min(((aspect, opinion) for aspect in aspects for opinion in near(aspect)), key=distance)
 
 
 def _lower(words: list[str]) -> list[str]:

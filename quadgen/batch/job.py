@@ -5,7 +5,7 @@ import hashlib
 import logging
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
@@ -19,6 +19,7 @@ from quadgen.formats import check_writable, to_record, write_reviews
 from quadgen.formats.json_text import dumps
 from quadgen.formats.spool import Spool, temporary_spool
 from quadgen.models import folder as model_folder
+from quadgen.models.options import PredictOptions
 from quadgen.quads import Review
 
 logger = logging.getLogger(__name__)
@@ -59,23 +60,14 @@ class Predictor(Protocol):
 @dataclass(frozen=True)
 class Job:
     predictor: Predictor
-    beams: int | None = None
-    split: bool = True
-    min_confidence: float = 0.0
-    domain: str | None = None
+    options: PredictOptions = field(default_factory=PredictOptions)
 
     def __post_init__(self) -> None:
-        if self.domain is not None:  # a wrong one is refused before any work
-            model_folder.read_settings(self.predictor.folder).narrowed(self.domain)
+        if self.options != PredictOptions():  # a wrong one is refused before any work
+            model_folder.read_settings(self.predictor.folder).check(self.options)
 
     def predict(self, reviews: Iterable[Review]) -> Iterator[Review]:
-        return self.predictor.predict(
-            reviews,
-            beams=self.beams,
-            split=self.split,
-            min_confidence=self.min_confidence,
-            domain=self.domain,
-        )
+        return self.predictor.predict(reviews, **vars(self.options))
 
     def to_stream(self, reviews: Iterable[Review], stream: BinaryIO) -> Summary:
         """Write JSON lines as the results come."""
@@ -117,10 +109,7 @@ class Job:
             "the input": rows.digest,
             "the model": _model_digest(self.predictor.folder),
             "quadgen's version": version("quadgen"),
-            "--beams": self.beams or "not given",
-            "--no-split": "not given" if self.split else "given",
-            "--min-confidence": self.min_confidence,
-            "--domain": self.domain or "not given",
+            **self.options.as_flags(),
             "--precision": self.predictor.precision,
         }
         if journal.has_results():

@@ -18,6 +18,7 @@ from quadgen.formats.tables import columns
 from quadgen.formats.tables.quad_table import QuadTable
 from quadgen.models import folder as model_folder
 from quadgen.models import hub
+from quadgen.models.options import PredictOptions
 from quadgen.quads import ELEMENTS
 
 _BLOCK_ROWS = 500
@@ -52,7 +53,9 @@ def predict_parquet(
         raise QuadgenError(f"{partial} is from a run that has not finished. If that has stopped, delete it.")
     folder = model_folder.resolve(model)
     settings = model_folder.read_settings(folder)
-    settings.narrowed(domain)  # a mistake is clearer here than from inside a worker
+    settings.check(
+        PredictOptions(beams, split, min_confidence, domain)
+    )  # a mistake is clearer here than from inside a worker
     check_writable(output.with_suffix(".parquet"), quads=settings.schema.has_quads)
     if Path(model).expanduser().is_dir():  # else each machine fetches it from the Hub
         model = folder.resolve()

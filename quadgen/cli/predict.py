@@ -75,6 +75,7 @@ def command(
     from quadgen.files import refuse_overwrite
     from quadgen.formats import check_writable, read_reviews
     from quadgen.models.folder import model_files, read_settings
+    from quadgen.models.options import PredictOptions
     from quadgen.quads import Review
 
     if (source is None) == (not texts):
@@ -93,7 +94,7 @@ def command(
         if isinstance(predictor, Ranks) and not predictor.is_first:
             predictor.serve()
             return
-        job = Job(predictor, beams, not no_split, min_confidence, domain)
+        job = Job(predictor, PredictOptions(beams, not no_split, min_confidence, domain))
         if output is not None:
             check_writable(output, quads=read_settings(predictor.folder).schema.has_quads)
             parts = Path(source).glob("*.parquet") if source else ()

@@ -1,21 +1,25 @@
 """What a model folder holds beside its weights and tokenizer: `quadgen.json`."""
 
 import json
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 from pydantic import Field, PositiveInt, ValidationError
 
 from quadgen.errors import QuadgenError, damaged, invalid
 from quadgen.models import hub
 from quadgen.models.calibration import Calibration
-from quadgen.quads import Schema, label_key
+from quadgen.models.options import Category, PredictOptions, category_list, with_other
+from quadgen.quads import SPAN_ELEMENTS, Schema, label_key, with_category
 from quadgen.targets.format import TargetFormat
 from quadgen.targets.template import Declaration
 
 SETTINGS_FILE = "quadgen.json"
-# Version 2 added the baselines. A generative model is still written as version 1.
-FORMAT_VERSION = 2
+# Each version only adds settings, whose defaults are right for the versions before it.
+FORMAT_VERSION = 3
+GENERAL = "general"
 MODEL_FILES = [
     SETTINGS_FILE,
     "README.md",
@@ -40,15 +44,32 @@ MODEL_FILES = [
 BaselineName = Literal["extract-classify", "ote-mtl", "cmla", "csae", "lcfs", "ecpe"]
 
 
+Listed = TypeVar("Listed")
+
+
 class _Stored(Declaration):
+    format_version: int = FORMAT_VERSION
+    # Those of the training data. With none, text in any language is read.
+    languages: tuple[str, ...] = ()
+
     def write(self, folder: Path) -> None:
-        (folder / SETTINGS_FILE).write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        current = self.model_copy(update={"format_version": FORMAT_VERSION})
+        (folder / SETTINGS_FILE).write_text(current.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+    @property
+    def schema(self) -> Schema:  # type: ignore[override]
+        raise NotImplementedError
+
+    def categories_by_name(self, options: PredictOptions) -> tuple[Category, ...] | None:
+        """The list from which the phrase encoder chooses, or None if the model's own categories stand."""
+        if options.categories and not set(SPAN_ELEMENTS) & set(self.schema.elements):
+            raise QuadgenError("This model finds no aspect or opinion, which categories by name need.")
+        return options.categories and with_other(options.categories)
 
 
 class Settings(_Stored):
     """A generative model's."""
 
-    format_version: int = 1
     targets: TargetFormat
     beams: PositiveInt = 1
     # With several beams, the share of their probability that a quad needs. None: the best beam's quads.
@@ -56,30 +77,43 @@ class Settings(_Stored):
     min_share: float | None = None
     # The categories of each domain.
     domains: dict[str, tuple[str, ...]] = Field(default_factory=dict)
-    # By number of beams.
+    # For a T5 that writes no categories: each domain's names and descriptions, and the `general` ones.
+    category_lists: dict[str, dict[str, str]] = Field(default_factory=dict)
+    # By number of beams. A sentiment with enough dev quads has its own.
     calibrations: dict[int, Calibration] = Field(default_factory=dict)
+    sentiment_calibrations: dict[int, dict[str, Calibration]] = Field(default_factory=dict)
     # For an adapter: which weights it was trained over.
     base_digest: str | None = None
 
     @property
     def schema(self) -> Schema:  # type: ignore[override]
-        return self.targets.schema
+        schema = self.targets.schema
+        if not self.category_lists:
+            return schema
+        return replace(
+            schema, elements=with_category(schema.elements), categories=tuple(self.category_lists[GENERAL])
+        )
 
-    def calibration(self, beams: int) -> Calibration:
+    def calibration(self, beams: int, sentiment: str | None = None) -> Calibration:
         """The one fitted for these beams, or else for the next fewer."""
-        fitted = [count for count in self.calibrations if count <= beams]
-        return self.calibrations[max(fitted)] if fitted else Calibration()
+        fitted = max((count for count in self.calibrations if count <= beams), default=0)
+        pooled = self.calibrations.get(fitted, Calibration())
+        return self.sentiment_calibrations.get(fitted, {}).get(sentiment or "", pooled)
+
+    def check(self, options: PredictOptions) -> None:
+        self.narrowed(options.domain)
+        self.categories_by_name(options)
+
+    def categories_by_name(self, options: PredictOptions) -> tuple[Category, ...] | None:
+        if options.categories or not self.category_lists:
+            return super().categories_by_name(options)
+        return category_list(_of_domain(self.category_lists, options.domain or GENERAL))
 
     def narrowed(self, domain: str | None) -> TargetFormat:
         """The format with only one domain's categories."""
-        if domain is None:
+        if domain is None or self.category_lists:
             return self.targets
-        # "Hotels" and "hotel" are one domain.
-        by_key = {label_key(name).removesuffix("s"): labels for name, labels in self.domains.items()}
-        if (labels := by_key.get(label_key(domain).removesuffix("s"))) is None:
-            known = f"It has {', '.join(self.domains)}" if self.domains else "It was trained without domains"
-            raise QuadgenError(f"The model has no domain {domain}. {known}. Without one, any category fits.")
-        categories = {label: self.targets.categories[label] for label in labels}
+        categories = {label: self.targets.categories[label] for label in _of_domain(self.domains, domain)}
         return TargetFormat.model_validate(self.targets.model_dump() | {"categories": categories})
 
     @classmethod
@@ -90,7 +124,6 @@ class Settings(_Stored):
 
 
 class BaselineSettings(_Stored):
-    format_version: int = FORMAT_VERSION
     system: BaselineName
     variant: str | None = None
     focus_distance: int | None = None
@@ -104,9 +137,21 @@ class BaselineSettings(_Stored):
     def schema(self) -> Schema:  # type: ignore[override]
         return self.labels
 
-    def narrowed(self, domain: str | None) -> None:
-        if domain is not None:
-            raise QuadgenError(f"The model has no domain {domain}: {self.system} is trained without domains.")
+    def check(self, options: PredictOptions) -> None:
+        if options.beams not in (None, 1):
+            raise QuadgenError(f"{self.system} has no beam search. Leave out the beams.")
+        if options.domain is not None:
+            _of_domain({}, options.domain)
+        self.categories_by_name(options)
+
+
+def _of_domain(domains: Mapping[str, Listed], domain: str) -> Listed:
+    # "Hotels" and "hotel" are one domain.
+    by_key = {label_key(name).removesuffix("s"): labels for name, labels in domains.items()}
+    if (labels := by_key.get(label_key(domain).removesuffix("s"))) is None:
+        known = f"It has {', '.join(domains)}" if domains else "It was trained without domains"
+        raise QuadgenError(f"The model has no domain {domain}. {known}. Or give categories of your own.")
+    return labels
 
 
 def read_settings(folder: Path) -> Settings | BaselineSettings:

@@ -12,23 +12,30 @@ from quadgen.decoding.decoder import Decoder
 from quadgen.decoding.selection import Scored
 from quadgen.models.adapter import Adapter, load_tokenizer
 from quadgen.models.folder import Settings
-from quadgen.models.system import Segments, in_sentences, segment
+from quadgen.models.options import PredictOptions
+from quadgen.models.system import Segments, System, in_sentences, segment
 from quadgen.quads import Quad, Review
 from quadgen.scoring import quad_key
 from quadgen.t5.inference import T5
 from quadgen.t5.layers import Precision
 from quadgen.t5.weights import Weights, read_updates
+from quadgen.targets.format import TargetFormat
 from quadgen.targets.tokenizer import MAX_SOURCE_TOKENS, WordTokenizer
 from quadgen.text import View
 
 
-class Generative:
+class Generative(System):
     def __init__(self, model: T5, tokenizer: WordTokenizer, settings: Settings) -> None:
         self._model, self._tokenizer, self.settings = model, tokenizer, settings
+        # Building a grammar would cost a service more than decoding its one review.
+        self._decoder: tuple[TargetFormat, Decoder] | None = None
 
     @classmethod
     def load(cls, folder: Path, settings: Settings, precision: Precision, device: torch.device) -> Self:
         return cls(T5(read_weights(folder), precision, device), load_tokenizer(folder), settings)
+
+    def extract(self, reviews: Sequence[Review], options: PredictOptions) -> list[Review]:
+        return self.predict(reviews, split=options.split, beams=options.beams, domain=options.domain)
 
     def predict(
         self, reviews: Sequence[Review], *, split: bool, beams: int | None = None, domain: str | None = None
@@ -46,12 +53,13 @@ class Generative:
     ) -> list[list[Review]]:
         """The predictions at each of these thresholds, in place of the model's own."""
         beams = beams or self.settings.beams
-        target_format, calibrated = self.settings.narrowed(domain), self.settings.calibration(beams)
+        target_format = self.settings.narrowed(domain)
         read = [
             segment(
                 review,
                 self._tokenizer,
                 in_sentences if split and not review.whole else self._whole,
+                languages=self.settings.languages,
                 sees_emoji=target_format.sees_emoji,
             )
             for review in reviews
@@ -59,12 +67,15 @@ class Generative:
         distinct = {tuple(target_format.source(view)): None for views, _ in read for view in views}
         # The longest go first, so that no long straggler is left to finish alone.
         sentences = sorted(distinct, key=len, reverse=True)
-        readings = Decoder(self._model, target_format, self._tokenizer).decode(sentences, beams, min_shares)
+        if self._decoder is None or self._decoder[0] != target_format:
+            self._decoder = target_format, Decoder(self._model, target_format, self._tokenizer)
+        readings = self._decoder[1].decode(sentences, beams, min_shares)
 
         def quads(decoded: dict[tuple[str, ...], Scored], view: View) -> list[Quad]:
             unique: dict[object, Quad] = {}
             for placed, raw in decoded[tuple(target_format.source(view))].items():
-                quad = target_format.quad(placed, view, round(calibrated(raw), 4))
+                confidence = self.settings.calibration(beams, placed.sentiment)(raw)
+                quad = target_format.quad(placed, view, round(confidence, 4))
                 unique.setdefault(quad_key(quad, quad.elements), quad)
             return list(unique.values())
 

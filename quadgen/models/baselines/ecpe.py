@@ -171,7 +171,7 @@ class Ecpe(Baseline):
                 return Segments([], f"longer than {_MAX_CLAUSES} clauses")
             return Segments(clauses)
 
-        return segment(review, self.tokenizer, pieces, view_of=self._view)
+        return segment(review, self.tokenizer, pieces, languages=self.settings.languages, view_of=self._view)
 
     def _view(self, text: str) -> View:
         return with_known_words(View.of(text), self.labeller.vectors.knows)

@@ -1,6 +1,6 @@
 """What a baseline is to the trainer and to the extractor."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +13,8 @@ from quadgen.decoding.selection import Scored
 from quadgen.errors import QuadgenError
 from quadgen.models.baselines.layers import Words
 from quadgen.models.folder import BaselineSettings
-from quadgen.models.system import Segments, in_sentences, segment
+from quadgen.models.options import PredictOptions
+from quadgen.models.system import Segments, System, in_sentences, segment
 from quadgen.quads import Element, Quad, Review, Schema, label_key
 from quadgen.targets.sentences import IndexedQuad, Sentence
 from quadgen.targets.tokenizer import WordTokenizer
@@ -64,7 +65,7 @@ class Stage:
     lr_factor: float = 1.0
 
 
-class Baseline(nn.Module, ABC):
+class Baseline(nn.Module, System):
     gives: ClassVar[tuple[Element, ...]]
     optional: ClassVar[tuple[Element, ...]] = ()  # given only if the training data has them
     unlinked: ClassVar[bool] = False
@@ -83,6 +84,9 @@ class Baseline(nn.Module, ABC):
 
     @abstractmethod
     def predict(self, reviews: Sequence[Review], *, split: bool) -> list[Review]: ...
+
+    def extract(self, reviews: Sequence[Review], options: PredictOptions) -> list[Review]:
+        return self.predict(reviews, split=options.split)
 
     @classmethod
     def schema(cls, name: str, data: Schema) -> Schema:
@@ -125,7 +129,8 @@ class SentenceBaseline(Baseline):
         return partial(self._predict_with, find)
 
     def read(self, review: Review, split: bool) -> Segments:
-        return segment(review, self.tokenizer, in_sentences if split and not review.whole else _whole)
+        pieces = in_sentences if split and not review.whole else _whole
+        return segment(review, self.tokenizer, pieces, languages=self.settings.languages)
 
     @torch.no_grad()
     def _predict_with(self, find: Finder, reviews: Sequence[Review], *, split: bool) -> list[Review]:
