@@ -93,7 +93,7 @@ class View:
 
     @classmethod
     def of(cls, text: str) -> Self:
-        plain, origins = _without_markup(text)
+        plain, origins = without_markup(text)
         words, starts, ends = [], [], []
         for match in _WORD.finditer(plain):
             word = match[0]
@@ -225,7 +225,7 @@ class View:
         if gap == " ":
             return False
         # A single line break before a small letter is more likely wrapped text than a new sentence.
-        if _without_markup(gap)[0].count("\n") > after[0].islower():
+        if without_markup(gap)[0].count("\n") > after[0].islower():
             return True
         marks = self.words[previous + 1 : index]
         stops = "".join(mark for mark in marks if mark in _STOPS)
@@ -288,7 +288,7 @@ def _occurrences(wanted: list[str], words: list[str]) -> list[Run]:
     ]
 
 
-def _without_markup(text: str) -> tuple[str, list[tuple[int, int]]]:
+def without_markup(text: str) -> tuple[str, list[tuple[int, int]]]:
     """Resolve HTML and typographic marks. If any were there, also give each character's original extent."""
     pieces, origins, done = [], [], 0
     for match in _MARKUP.finditer(text):

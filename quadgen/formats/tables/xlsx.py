@@ -6,7 +6,7 @@ import re
 import tempfile
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from datetime import date, datetime, time
 from functools import cache
@@ -155,7 +155,7 @@ def write(table: QuadTable, path: Path) -> None:
             cells |= {name: parts[0] for name, parts in pieces.items() if len(parts) > 1}
             yield [*map(cells.get, table.names), *("".join(pieces[name][n : n + 1]) for name, n in continued)]
 
-    _write_sheets(header, lines(), path)
+    write_sheets({"quads": (header, lines())}, path)
 
 
 def _pieces(text: str) -> list[str]:
@@ -163,26 +163,31 @@ def _pieces(text: str) -> list[str]:
     return [text[start : start + size] for start in range(0, len(text), size)] or [""]
 
 
-def _write_sheets(header: list[str], lines: Iterator[list[Any]], path: Path) -> None:
+def write_sheets(sheets: Mapping[str, tuple[list[str], Iterator[list[Any]]]], path: Path) -> None:
+    """Each title has a header and lines. Text is written as text, never as a formula."""
     with tempfile.TemporaryDirectory(prefix="quadgen-") as scratch:
         book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
         styles: dict[type, Any] = {
             date: book.add_format({"num_format": "yyyy-mm-dd"}),
             datetime: book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
         }
-        first = list(islice(lines, 1))
-        for number in count(1):
-            sheet = book.add_worksheet("quads" if number == 1 else f"quads {number}")
-            sheet.freeze_panes(1, 0)
-            sheet.set_column(0, len(header) - 1, 18)
-            for row, values in enumerate(chain([header], first, islice(lines, MAX_ROWS - 2))):
-                for column, value in enumerate(values):
-                    _write_cell(sheet, row, column, value, styles)
-            if not (first := list(islice(lines, 1))):
-                break
-            logger.info(
-                'A sheet holds %s rows: going on in the sheet "quads %s".', f"{MAX_ROWS:,}", number + 1
-            )
+        for title, (header, lines) in sheets.items():
+            first = list(islice(lines, 1))
+            for number in count(1):
+                sheet = book.add_worksheet(title if number == 1 else f"{title} {number}")
+                sheet.freeze_panes(1, 0)
+                sheet.set_column(0, len(header) - 1, 18)
+                for row, values in enumerate(chain([header], first, islice(lines, MAX_ROWS - 2))):
+                    for column, value in enumerate(values):
+                        _write_cell(sheet, row, column, value, styles)
+                if not (first := list(islice(lines, 1))):
+                    break
+                logger.info(
+                    'A sheet holds %s rows: going on in the sheet "%s %s".',
+                    f"{MAX_ROWS:,}",
+                    title,
+                    number + 1,
+                )
         try:
             book.close()
         except FileCreateError as error:
