@@ -94,6 +94,14 @@ class Extractor:
         by_name = self.settings.categories_by_name(options)
         return categorize(results, by_name) if by_name else results
 
+    def predict_frame(self, frame: Any, text_column: str, **options: Any) -> Any:
+        """A pandas or polars frame of the same kind, with a row for each quad. `options` are `predict`'s."""
+        from quadgen.formats.tables import frames
+
+        if not self.schema.has_quads:
+            raise QuadgenError("A frame cannot hold unlinked terms or pairs of clauses. Use predict.")
+        return frames.with_quads(frame, self.predict(frames.texts_of(frame, text_column), **options))
+
     def classify(self, reviews: Sequence[Review], *, split: bool = True) -> list[Review]:
         """For an `lcfs` model: the sentiment of each aspect that the reviews' quads name, in their order."""
         return self._system.classify(reviews, split=split)

@@ -1,8 +1,8 @@
-"""Exact-match precision, recall and F1 of quads, micro-averaged, and a test between two systems."""
+"""Precision, recall and F1 of quads, micro-averaged, and a test between two systems."""
 
 import unicodedata
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from itertools import product, zip_longest
 from typing import Any, Self
@@ -22,6 +22,42 @@ from quadgen.quads import (
     label_key,
     listed_terms,
 )
+from quadgen.text import View, is_word
+
+# Sharing one of these does not make two spans alike.
+_FUNCTION_WORDS = {"a", "an", "the", "this", "that", "these", "those", "my", "your", "his", "her", "its"}
+_FUNCTION_WORDS |= {
+    "our",
+    "their",
+    "i",
+    "it",
+    "we",
+    "you",
+    "they",
+    "of",
+    "to",
+    "in",
+    "on",
+    "at",
+    "for",
+    "with",
+}
+_FUNCTION_WORDS |= {"by", "from", "as", "and", "or", "but", "is", "are", "was", "were", "be", "been", "am"}
+_FUNCTION_WORDS |= {
+    "'s",
+    "'re",
+    "'m",
+    "'ve",
+    "has",
+    "have",
+    "had",
+    "do",
+    "does",
+    "did",
+    "very",
+    "so",
+    "really",
+}
 
 _Labels = Sequence[Quad | Pair]
 # The gold and the predicted labels of one record.
@@ -34,6 +70,7 @@ class Basis:
 
     elements: tuple[Element, ...]
     terms: bool = False
+    loose: bool = False
 
     @classmethod
     def of(
@@ -60,6 +97,47 @@ class Basis:
             return {quad_key(label, self.elements) for label in labels}
         spans = ((element, getattr(label, element)) for label in labels for element in self.elements)
         return {(element, _element_key(span)) for element, span in spans if span}
+
+    def loosened(self) -> Self:
+        """Spans need only share a word, and the category is left out."""
+        elements = tuple(element for element in self.elements if element != "category")
+        if not elements:
+            raise QuadgenError("A loose match leaves out the category, so there is nothing to compare.")
+        return replace(self, elements=elements, loose=True)
+
+    def hits(self, gold: _Labels, predicted: _Labels) -> list[bool]:
+        """For each predicted label, whether it is right. A loose match takes each gold label once."""
+        matched = self.matched(gold, predicted)
+        return [self.keys([label]) <= matched for label in predicted]
+
+    def matched(self, gold: _Labels, predicted: _Labels) -> set[Hashable]:
+        """The keys of the predicted labels that are right."""
+        if not self.loose:
+            return self.keys(gold) & self.keys(predicted)
+        from scipy.optimize import linear_sum_assignment
+
+        truths, guesses = self._words(gold), self._words(predicted)
+        agree = np.array(
+            [
+                all(a & b for a, b in zip(g, t, strict=True))
+                for g in guesses.values()
+                for t in truths.values()
+            ],
+            bool,
+        ).reshape(len(guesses), len(truths))
+        keys = list(guesses)
+        pairs = zip(*linear_sum_assignment(agree, maximize=True), strict=True)
+        return {keys[guess] for guess, truth in pairs if agree[guess, truth]}
+
+    def _words(self, labels: _Labels) -> dict[Hashable, list[set[Any]]]:
+        """By key, what each element must share with its match."""
+        if self.terms:
+            spans = ((element, getattr(label, element)) for label in labels for element in self.elements)
+            return {(e, _element_key(span)): [{e}, _shareable(span)] for e, span in spans if span}
+        return {
+            quad_key(label, self.elements): [_shareable(getattr(label, e)) for e in self.elements]
+            for label in labels
+        }
 
     @property
     def code(self) -> str:
@@ -142,14 +220,15 @@ def score(gold: Sequence[Review], predicted: Sequence[Review], basis: Basis | No
     """Score records paired by position, by default on the elements that the gold has."""
     basis = basis or Basis.of(gold, predicted)
     records = _pair_up(gold, predicted, basis)
+    match = "match:loose|case:ignored" if basis.loose else "match:exact|case:kept"
     return Scores(
         **asdict(Counts.of(records, basis)),
-        signature=f"elements:{basis.code}|match:exact|case:kept"
+        signature=f"elements:{basis.code}|{match}"
         f"|space:ignored|repeats:once|average:micro|quadgen:{version('quadgen')}",
         records=len(records),
         unlabelled=len(gold) - len(records),
         skipped=sum(g.labels is not None and p.labels is None for g, p in zip(gold, predicted, strict=True)),
-        by_element={e: Counts.of(records, Basis((e,), basis.terms)) for e in basis.elements},
+        by_element={e: Counts.of(records, replace(basis, elements=(e,))) for e in basis.elements},
         by_explicitness=_by_explicitness(records, basis),
     )
 
@@ -247,7 +326,7 @@ def _count_each(records: Iterable[_Record], basis: Basis) -> np.ndarray:
     rows = []
     for record in records:
         gold, predicted = map(basis.keys, record)
-        rows.append((len(gold & predicted), len(predicted), len(gold)))
+        rows.append((len(basis.matched(*record)), len(predicted), len(gold)))
     return np.array(rows, dtype=np.int64).reshape(-1, 3)
 
 
@@ -273,6 +352,13 @@ def _element_key(value: Span | str | None) -> str | None:
     if value is None:
         return None
     return _unspaced(value.text) if isinstance(value, Span) else label_key(value)
+
+
+def _shareable(value: Span | str | None) -> set[Any]:
+    if not isinstance(value, Span):
+        return {_element_key(value)}
+    words = set(View.of(value.text.casefold()).words)
+    return set(filter(is_word, words)) - _FUNCTION_WORDS or words
 
 
 def _unspaced(text: str) -> str:

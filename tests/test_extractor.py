@@ -1,10 +1,13 @@
 import json
 import shutil
 
+import pandas
+import polars
 import pytest
 
 from quadgen import Extractor, QuadgenError
 from quadgen.formats import read_labelled
+from quadgen.formats.tables.columns import RENAMED
 from quadgen.scoring import score
 from quadgen.text import MAX_REVIEW_CHARS
 from tests import tiny
@@ -126,3 +129,54 @@ def test_a_domain_narrows_the_categories(tiny_model):
 
     assert set() < categories("Hotels") <= set(labels[:2])
     assert len(categories(None)) > 2
+
+
+def test_every_quad_has_its_sentence_as_evidence(extractor):
+    parts = [
+        r.text for r in extractor.predict(read_labelled(tiny.TRAIN)) if r.quads and r.text.count(".") == 1
+    ]
+    [review] = extractor.predict([" ".join(parts[:2])])
+    assert list(dict.fromkeys(quad.evidence.text for quad in review.quads)) == parts[:2]
+    assert all(review.text[q.evidence.start : q.evidence.end] == q.evidence.text for q in review.quads)
+
+
+def test_only_a_model_that_recorded_its_language_skips_others(tiny_model):
+    extractor, texts = Extractor.from_pretrained(tiny_model), ["El camarero fue muy grosero.", "Cold soup."]
+    assert [bool(review.skipped) for review in extractor.predict(texts)] == [True, False]
+    extractor.settings = extractor.settings.model_copy(update={"languages": ()})
+    assert [review.skipped for review in extractor.predict(texts)] == [None, None]
+
+
+def test_changed_settings_are_saved(random_model, tmp_path):
+    extractor = Extractor.from_pretrained(random_model)
+    extractor.settings = extractor.settings.model_copy(update={"beams": 7})
+    extractor.save_pretrained(tmp_path)
+    assert Extractor.from_pretrained(tmp_path).settings.beams == 7
+
+
+@pytest.mark.parametrize(
+    "reviews", [pandas.DataFrame({"review": ["Cold soup."]}), {"review": ["Cold soup."]}]
+)
+def test_column_names_are_never_analysed(extractor, reviews):
+    with pytest.raises(QuadgenError, match="predict_frame"):
+        extractor.predict(reviews)
+
+
+@pytest.mark.parametrize("library", [pandas, polars])
+def test_a_frame_gives_a_frame_with_a_row_for_each_quad(extractor, library):
+    two = next(review for review in extractor.predict(read_labelled(tiny.TRAIN)) if len(review.quads) == 2)
+    frame = library.DataFrame({"review": [None, two.text], "category": ["mine", "too"]})
+    table = extractor.predict_frame(frame, text_column="review")
+    assert type(table) is type(frame)
+    assert list(table["row"]) == [0, 1, 1]
+    assert list(table["sentiment"]) == ["none", *(quad.sentiment for quad in two.quads)]
+    assert list(table[RENAMED + "category"]) == ["mine", "too", "too"]
+    assert len(extractor.predict_frame(frame.head(0), "review")) == 0
+    with pytest.raises(QuadgenError, match="'review', 'category'"):
+        extractor.predict_frame(frame, "text")
+
+
+def test_a_frame_keeps_its_index_and_types(extractor):
+    frame = pandas.DataFrame({"review": [float("nan"), pandas.NA], "id": [2**60 + 1, 3]}, index=["b", "b"])
+    table = extractor.predict_frame(frame, "review")
+    assert (list(table.index), list(table["id"])) == (["b", "b"], [2**60 + 1, 3])

@@ -193,3 +193,31 @@ def test_each_mention_of_a_given_aspect_counts():
     gold = records([quad(), quad(), quad(sentiment="positive")], None)
     classified = records([quad(), quad(sentiment="positive"), quad(sentiment=None)], None)
     assert sentiment_counts(gold, classified) == {"negative": Counts(1, 1, 2), "positive": Counts(0, 1, 1)}
+
+
+def loose_hits(gold, predicted):
+    def review(labels):
+        return [Review("text", [Quad(a and Span(a), c, o and Span(o), s) for a, c, o, s in labels])]
+
+    gold, predicted = review(gold), review(predicted)
+    return score(gold, predicted, Basis.of(gold, predicted).loosened()).hits
+
+
+@pytest.mark.parametrize(
+    ("predicted", "hits"),
+    [
+        (("Battery", "another category", "fast", "negative"), 1),
+        (("the screen", "battery", "drains too fast", "negative"), 0),
+        (("the battery life", "battery", "drains too fast", "positive"), 0),
+        ((None, "battery", "drains too fast", "negative"), 0),
+        (("the battery life", "battery", None, "negative"), 0),
+    ],
+)
+def test_a_loose_match_shares_a_real_word_in_each_span_and_the_sentiment(predicted, hits):
+    assert loose_hits([("the battery life", "battery", "drains too fast", "negative")], [predicted]) == hits
+
+
+def test_loose_matches_are_one_to_one_and_as_many_as_can_be():
+    both, cold, salty = ((None, "food", words, "negative") for words in ("cold, salty", "cold", "salty"))
+    assert loose_hits([both], [cold, salty]) == 1
+    assert loose_hits([cold, salty], [both, (None, "food", "ice cold", "negative")]) == 2

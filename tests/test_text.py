@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from quadgen.quads import Span
-from quadgen.text import MAX_SENTENCE_WORDS, View, closest
+from quadgen.text import MAX_SENTENCE_WORDS, View, closest, is_word
 
 
 def sentences(text):
@@ -103,3 +103,68 @@ def test_a_labelled_span_may_begin_with_half_a_contraction(span):
 @pytest.mark.parametrize("span", [Span("' t bright"), Span("' t bright", 7, 17), Span("n ' t bright")])
 def test_a_span_that_begins_inside_a_negation_takes_all_of_it(span):
     assert View.of("it isn ' t bright").locate(span) == [(2, 4)]
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        ["The approx. 20 min. wait was awful."],
+        ["The room was clean.", "the staff were rude.", "the pool was lovely."],
+        ["See shop.co.uk or menu.pdf first."],
+        ["Was the room clean? No. ", "We left."],
+        ["Was it cheap? ", "No one told us the price."],
+        [
+            "Pros:\n- battery life\n- screen\n",
+            "Cons:\n- keyboard\n- price\n",
+            "I sent it back after only a week",
+        ],
+        ["खाना अच्छा था। ", "सेवा धीमी थी।"],
+        ["খাবার ভালো ছিল। ", "দাম বেশি।"],
+    ],
+)
+def test_a_sentence_keeps_what_it_needs_and_no_more(expected):
+    assert sentences("".join(expected)) == [text.strip() for text in expected]
+
+
+@pytest.mark.parametrize("text", ["खाना अच्छा था", "உணவு நன்றாக இருந்தது", "খাবার ভালো ছিল"])
+def test_words_with_vowel_signs_are_words(text):
+    assert list(filter(is_word, View.of(text).words)) == text.split()
+
+
+def test_a_span_holds_no_half_of_a_pair_of_brackets():
+    view = View.of("The {house} salad (was) soggy")
+    assert [view.span(run).text for run in ((2, 5), (4, 7), (2, 3))] == [
+        "{house} salad",
+        "salad (was)",
+        "house",
+    ]
+
+
+def test_a_stretched_word_is_one_word():
+    word = "Ye" + "s" * 5000
+    assert View.of(f"{word} o{'f' * 5000} wasn't bad").words == [word, "o" + "f" * 5000, "was", "n't", "bad"]
+
+
+@given(
+    st.text("sSfFßſnt'` <>&#;=a/.\n?(ア\u0301😍", min_size=1, max_size=3), st.sampled_from(["", "<a b=", "&"])
+)
+def test_repeated_characters_keep_their_offsets(unit, opening):
+    """A pattern that backtracks would never finish."""
+    view = View.of(opening + unit * 2000)
+    assert view.starts == sorted(view.starts)
+    assert sum(stop - first for first, stop in view.sentences()) == len(view.words)
+
+
+@given(*[st.tuples(st.sets(st.integers(0, 20), min_size=1), st.integers(1, 3))] * 2)
+def test_the_nearest_pair_is_that_of_a_full_search(first, second):
+    aspects, opinions = (
+        [(start, start + size) for start in sorted(starts)] for starts, size in (first, second)
+    )
+    gaps = {(a, o): max(a[0] - o[1], o[0] - a[1]) for a in aspects for o in opinions}
+    assert closest(aspects, opinions) == min(gaps, key=lambda pair: (gaps[pair] < 0, abs(gaps[pair])))
+
+
+def test_placing_gives_offsets_to_spans_that_lack_them():
+    view = View.of("Good tea. The soup wasn't good")
+    assert view.place(Span("soup"), Span("n't good")) == (Span("soup", 14, 18), Span("wasn't good", 19, 30))
+    assert view.place(Span("rice"), None) == (None, None)

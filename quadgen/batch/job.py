@@ -12,13 +12,14 @@ from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
 from quadgen.batch.journal import Journal
-from quadgen.batch.progress import Summary, progress
+from quadgen.batch.progress import Summary, progress, suggesting_fast
 from quadgen.batch.workers import Precision
 from quadgen.errors import QuadgenError
 from quadgen.formats import check_writable, to_record, write_reviews
 from quadgen.formats.json_text import dumps
 from quadgen.formats.spool import Spool, temporary_spool
 from quadgen.models import folder as model_folder
+from quadgen.models import hub
 from quadgen.models.options import PredictOptions
 from quadgen.quads import Review
 
@@ -53,6 +54,7 @@ class Predictor(Protocol):
 
     folder: Path
     precision: Precision
+    device: str
 
     def predict(self, reviews: Iterable[Review], **options: Any) -> Iterator[Review]: ...
 
@@ -62,10 +64,6 @@ class Job:
     predictor: Predictor
     options: PredictOptions = field(default_factory=PredictOptions)
 
-    def __post_init__(self) -> None:
-        if self.options != PredictOptions():  # a wrong one is refused before any work
-            model_folder.read_settings(self.predictor.folder).check(self.options)
-
     def predict(self, reviews: Iterable[Review]) -> Iterator[Review]:
         return self.predictor.predict(reviews, **vars(self.options))
 
@@ -74,9 +72,7 @@ class Job:
         summary = Summary()
         # On a terminal the results show the progress, and a bar would garble them.
         with checked(reviews) as rows, closing(self._predict_from(0, rows, stream.isatty())) as results:
-            for result in summary.counting(results):
-                stream.write(f"{dumps(to_record(result))}\n".encode(errors="backslashreplace"))
-                stream.flush()
+            write_stream(summary.counting(results), stream)
         return summary
 
     def to_file(self, reviews: Iterable[Review], output: Path, resume: bool = False) -> Summary:
@@ -122,7 +118,16 @@ class Job:
         return 0
 
     def _predict_from(self, done: int, rows: Checked, quiet: bool = False) -> Generator[Review, None, None]:
-        return progress(self.predict(islice(rows, done, None)), "Predicting", rows.count, done, quiet)
+        results = self.predict(islice(rows, done, None))
+        if self.predictor.folder == hub.BUILT_IN_FOLDER and self.predictor.device == "cpu":
+            results = suggesting_fast(results, rows.count - done)
+        return progress(results, "Predicting", rows.count, done, quiet)
+
+
+def write_stream(reviews: Iterable[Review], stream: BinaryIO) -> None:
+    for review in reviews:
+        stream.write(f"{dumps(to_record(review))}\n".encode(errors="backslashreplace"))
+        stream.flush()
 
 
 @contextmanager

@@ -39,7 +39,8 @@ class Ranks:
         model_folder.read_settings(self.folder)  # a wrong folder is refused before any work
         self.precision = precision
         wants_cpu = os.environ.get("ACCELERATE_USE_CPU", "").lower() in ("1", "true")
-        self._on_cpu = wants_cpu or (device or machine.default_device()) == "cpu"
+        self.device = "cpu" if wants_cpu else device or machine.default_device()
+        self._on_cpu = self.device == "cpu"
 
     def __enter__(self) -> Self:
         from accelerate import PartialState

@@ -1,7 +1,9 @@
 """The `quadgen` command. Each module here is one subcommand, which it names `command`."""
 
+import io
 import logging
 import pkgutil
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -42,6 +44,10 @@ class _Messages(logging.Handler):
 @click.version_option(package_name="quadgen")
 def main() -> None:
     """Turn reviews into (aspect, category, opinion, sentiment) quads."""
+    # Redirected output on Windows would be cp1252.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     logger = logging.getLogger("quadgen")
     logger.handlers = [_Messages()]
     logger.setLevel(logging.INFO)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
+from quadgen.cli._input import reading_options
 from quadgen.errors import QuadgenError
 from quadgen.quads import Element, Review, Schema
 
@@ -23,6 +24,7 @@ logger = logging.getLogger(__name__)
 @click.argument("predictions", required=False)
 @click.option("--model", metavar="DIR_OR_HUB_ID", help="Predict with this model, in place of PREDICTIONS.")
 @click.option("--elements", metavar="NAMES", help="Compare only these, such as aspect,sentiment.")
+@click.option("--loose", is_flag=True, help="Spans need only share a word, and the category is left out.")
 @click.option(
     "--given-aspects", is_flag=True, help="Give an lcfs model the gold aspects, and add its accuracy."
 )
@@ -36,8 +38,7 @@ logger = logging.getLogger(__name__)
     help="The number format that the model runs in.",
 )
 @click.option("--no-split", is_flag=True, help="Give the model each review whole, not sentence by sentence.")
-@click.option("--text-column", metavar="NAME", help="The column that holds the reviews, in a table.")
-@click.option("--encoding", default="utf-8", show_default=True, help="The text encoding of GOLD.")
+@reading_options
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, not a table.")
 @click.pass_context
 def command(
@@ -46,13 +47,13 @@ def command(
     predictions: str | None,
     model: str | None,
     elements: str | None,
+    loose: bool,
     given_aspects: bool,
     domain: str | None,
     beams: int | None,
     precision: Any,
     no_split: bool,
-    text_column: str | None,
-    encoding: str,
+    reading: dict[str, Any],
     as_json: bool,
 ) -> None:
     """Score predictions against labelled reviews.
@@ -69,12 +70,16 @@ def command(
         if model is None and context.get_parameter_source(name) is not ParameterSource.DEFAULT:
             raise click.UsageError(f"--{name.replace('_', '-')} has no effect without --model.")
 
-    labelled = read_labelled(gold, split="test", text_column=text_column, encoding=encoding)
+    labelled = read_labelled(gold, split="test", **reading)
     if given_aspects and not any(q.aspect and q.sentiment for r in labelled for q in r.quads or ()):
         raise QuadgenError(f"{gold} has no aspect with a sentiment, which --given-aspects needs.")
     only: Any = (elements or "").lower().replace(",", " ").split()
+    if loose and any(review.quads for review in labelled):
+        only = Basis(tuple(only or Schema.of_any(labelled).elements)).loosened().elements
     if model is None:
-        predicted, terms = read_labelled(predictions, split="test", text_column=text_column), False
+        # Predictions are as quadgen writes them, in which several text columns have become one.
+        column = reading["text_column"] if len(reading["text_column"] or ()) == 1 else None
+        predicted, terms = read_labelled(predictions, split="test", text_column=column), False
     else:
         from quadgen.extractor import Extractor
 
@@ -85,7 +90,7 @@ def command(
         else:
             predicted = _predict(labelled, extractor, beams=beams, split=not no_split, domain=domain)
     basis = Basis.of(labelled, predicted, only=only, terms=terms)
-    scores = score(labelled, predicted, basis)
+    scores = score(labelled, predicted, basis.loosened() if loose else basis)
     if basis != Basis(Schema.of_any(labelled).elements) and any(review.labels for review in labelled):
         logger.info(f"Compared: {basis}.")
     if scores.unlabelled:
@@ -93,7 +98,7 @@ def command(
     if scores.skipped:
         logger.warning(f"Records with no prediction, scored as having no quads: {scores.skipped:,}.")
     by_sentiment = sentiment_counts(labelled, predicted) if given_aspects else {}
-    click.echo(_json(scores, by_sentiment) if as_json else _table(scores, by_sentiment))
+    click.echo(_json(scores, by_sentiment) if as_json else _table(scores, by_sentiment, loose))
 
 
 def _elements_to_score(
@@ -135,7 +140,7 @@ def _json(scores: "Scores", by_sentiment: Mapping[str, "Counts"]) -> str:
     return json.dumps(result, indent=2)
 
 
-def _table(scores: "Scores", by_sentiment: Mapping[str, "Counts"]) -> str:
+def _table(scores: "Scores", by_sentiment: Mapping[str, "Counts"], loose: bool) -> str:
     def line(name: str, *cells: str) -> str:
         return f"{name:<35}" + "".join(f"{cell:>11}" for cell in cells)
 
@@ -147,7 +152,10 @@ def _table(scores: "Scores", by_sentiment: Mapping[str, "Counts"]) -> str:
             *(f"{count:,}" for count in (counts.hits, counts.predicted, counts.gold)),
         )
 
-    lines = [line("", "precision", "recall", "F1", "hits", "predicted", "gold"), row("Exact match", scores)]
+    lines = [
+        line("", "precision", "recall", "F1", "hits", "predicted", "gold"),
+        row("Loose match" if loose else "Exact match", scores),
+    ]
     breakdowns = {
         "One element": scores.by_element,
         "Quads with": scores.by_explicitness,

@@ -7,13 +7,14 @@ from typing import Any
 
 import click
 
+from quadgen.cli._input import reading_options
 from quadgen.models.hub import BUILT_IN
 
 logger = logging.getLogger(__name__)
 
 
 @click.command("predict")
-@click.argument("source", metavar="[INPUT]", required=False)
+@click.argument("sources", metavar="[INPUT]...", nargs=-1)
 @click.option("--text", "texts", multiple=True, help="A review to read in place of a file. May be repeated.")
 @click.option(
     "-o",
@@ -25,14 +26,18 @@ logger = logging.getLogger(__name__)
     "--model",
     default=BUILT_IN,
     metavar="DIR_OR_HUB_ID",
-    help="A model made by `quadgen train`. Default: the built-in one.",
+    help="quadgen:builtin (the default), the quicker quadgen:fast, or a model made by `quadgen train`.",
 )
 @click.option(
     "--domain",
-    help="Use only this domain's categories. Built in: books, clothing, hotel, laptop, restaurant.",
+    help="Use this domain's categories: app, books, clothing, hotel, laptop, phone, product or restaurant.",
 )
-@click.option("--text-column", metavar="NAME", help="The column of the reviews, if that is not plain.")
-@click.option("--encoding", default="utf-8", show_default=True, help="The input's encoding, such as cp1252.")
+@click.option(
+    "--categories",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help='Your own categories: a name a line, optionally "name: description".',
+)
+@reading_options
 @click.option(
     "--beams", type=click.IntRange(min=1), help="1 is greedy and fastest. Default: the model's own."
 )
@@ -48,13 +53,13 @@ logger = logging.getLogger(__name__)
 @click.option("--device", help="cpu, cuda, cuda:1, ... Default: a GPU if there is one.")
 @click.option("--workers", type=click.IntRange(min=1), help="Processes on a CPU. Default: one a core.")
 def command(
-    source: str | None,
+    sources: tuple[str, ...],
     texts: tuple[str, ...],
     output: Path | None,
     model: str,
     domain: str | None,
-    text_column: str | None,
-    encoding: str,
+    categories: Path | None,
+    reading: dict[str, Any],
     beams: int | None,
     no_split: bool,
     min_confidence: float,
@@ -65,40 +70,47 @@ def command(
 ) -> None:
     """Find the quads in a file of reviews.
 
-    INPUT is CSV, TSV, xlsx, JSON, JSON lines, Parquet or plain text; "-" is standard input.
-    Every row of it gives one record, in order.
+    INPUT is CSV, TSV, a spreadsheet, JSON, JSON lines, Parquet or plain text, or a folder of such files;
+    "-" is standard input. Every row gives one record, in order.
     """
     from quadgen.batch.job import Job
     from quadgen.batch.ranks import Ranks, launched
     from quadgen.batch.workers import Workers
     from quadgen.cli._quad_table import print_tables
     from quadgen.files import refuse_overwrite
-    from quadgen.formats import check_writable, read_reviews
+    from quadgen.formats import check_writable, input_files, read_reviews
     from quadgen.models.folder import model_files, read_settings
-    from quadgen.models.options import PredictOptions
+    from quadgen.models.options import PredictOptions, read_categories
     from quadgen.quads import Review
 
-    if (source is None) == (not texts):
+    if bool(sources) == bool(texts):
         raise click.UsageError('Give either an INPUT file ("-" for standard input) or --text.')
     if resume and output is None:
         raise click.UsageError("--resume needs -o: a run that writes to standard output keeps nothing.")
-    if not 0 <= min_confidence <= 1:
-        raise click.UsageError("--min-confidence is between 0 and 1, such as 0.5.")
-    if source is None:
+    options = PredictOptions(
+        beams, not no_split, min_confidence, domain, categories and read_categories(categories)
+    )
+    if texts:
         reviews = iter([Review(text, row=row) for row, text in enumerate(texts)])
     else:
-        reviews = read_reviews(source, text_column=text_column, encoding=encoding)
+        reviews = read_reviews(list(sources), **reading)
 
     predictor = Ranks(model, precision, device) if launched() else Workers(model, workers, precision, device)
     with predictor:
         if isinstance(predictor, Ranks) and not predictor.is_first:
             predictor.serve()
             return
-        job = Job(predictor, PredictOptions(beams, not no_split, min_confidence, domain))
+        settings = read_settings(predictor.folder)
+        settings.check(options)  # before any work
+        job = Job(predictor, options)
         if output is not None:
-            check_writable(output, quads=read_settings(predictor.folder).schema.has_quads)
-            parts = Path(source).glob("*.parquet") if source else ()
-            refuse_overwrite(output, source, *parts, *model_files(predictor.folder))
+            check_writable(output, quads=settings.schema.has_quads)
+            refuse_overwrite(
+                output,
+                categories,
+                *(input_files(list(sources)) if sources else ()),
+                *model_files(predictor.folder),
+            )
             logger.info("Wrote %s: %s", output, job.to_file(reviews, output, resume))
         elif texts and sys.stdout.isatty():
             print_tables(job.predict(reviews))

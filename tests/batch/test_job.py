@@ -12,6 +12,7 @@ import pytest
 from quadgen import Quad, QuadgenError, Review, Span
 from quadgen.batch.job import Job
 from quadgen.formats import read_labelled, to_record, write_reviews
+from quadgen.models.options import PredictOptions
 
 TEXTS = ["Jalapeño 🌶 poppers", "", "很好", '=Soup, "cold"\r\nand late\u2028', "Same again", "Same again"]
 REVIEWS = [Review(text, row=row, fields={"id": f"{row:03}"}) for row, text in enumerate(TEXTS * 10)]
@@ -29,6 +30,7 @@ def result_for(review):
 class Predictor:
     folder: Path
     precision: str = "auto"
+    device: str = "cpu"
     stop_at: int | None = None
     seen: list = field(default_factory=list)
 
@@ -86,7 +88,10 @@ def test_a_stream_gets_one_record_for_each_row(job):
     assert list(map(json.loads, stream.getvalue().splitlines())) == [
         to_record(result_for(r)) for r in REVIEWS
     ]
-    assert str(summary) == "60 reviews, 80 quads; 10 with no quad, 10 skipped.\n  10 skipped: another script"
+    assert str(summary).splitlines() == [
+        "60 reviews, 80 quads; 0 with no quad, 10 empty, 10 skipped.",
+        "  10 skipped: another script",
+    ]
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
@@ -171,7 +176,7 @@ def test_a_changed_model_is_not_resumed_but_a_moved_one_is(job, output):
 
 def test_changed_options_are_not_resumed(job, output):
     stop(job, output, at=10)
-    changed = Job(replace(job.predictor, precision="fp32"), beams=4, split=False, min_confidence=0.5)
+    changed = Job(replace(job.predictor, precision="fp32"), PredictOptions(4, False, 0.5))
     with pytest.raises(
         QuadgenError, match=r"--beams .*--no-split .*--min-confidence .*--precision .*was auto"
     ):

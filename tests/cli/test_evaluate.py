@@ -105,3 +105,11 @@ def test_scoring_two_files_imports_nothing_heavy(first_quads):
     imported = {line.split()[-1] for line in log.splitlines()}
     assert "quadgen.scoring" in imported
     assert not imported & {"torch", "transformers", "datasets", "pyarrow", "openpyxl"}
+
+
+def test_loose_leaves_out_the_category(tmp_path):
+    renamed = (replace(r, quads=[replace(q, category="any") for q in r.quads]) for r in read_labelled(DEV))
+    write_reviews(renamed, path := tmp_path / "predictions.jsonl")
+    exact, loose = (json.loads(evaluate(DEV, path, "--json", *flag).stdout) for flag in ([], ["--loose"]))
+    assert (exact["f1"], loose["f1"]) == (0, 100)
+    assert "elements:AOS|match:loose" in loose["signature"]

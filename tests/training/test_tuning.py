@@ -3,10 +3,11 @@ from types import SimpleNamespace
 import pytest
 
 from quadgen.models.folder import Settings
-from quadgen.quads import Quad, Review, Schema
+from quadgen.quads import Quad, Review, Schema, Span
+from quadgen.scoring import Basis
 from quadgen.targets.format import TargetFormat
 from quadgen.targets.template import Template
-from quadgen.training.tuning import Dev
+from quadgen.training.tuning import Dev, calibrations
 
 DEV = Dev([Review("text", [Quad(category="right"), Quad(category="also right")])], split=True)
 
@@ -43,3 +44,18 @@ def test_paths_get_a_lower_threshold_only_if_it_scores_better(shares, threshold)
     model, settings = giving(*shares), settings_for("path")
     tuned, f1 = DEV.tune(model, settings, by_share=False)
     assert (tuned.min_share, f1) == DEV.best_share(model(settings)) == (threshold, 100)
+
+
+def test_each_sentiment_is_calibrated_to_its_own_rate_of_loose_matches():
+    def review(sentiment, opinion):
+        return Review("text", [Quad(None, "food", Span(opinion), sentiment, 0.6)])
+
+    rates = {"positive": 90, "negative": 40}
+    gold = [
+        review(name, "very hot" if n < rate else "tiny") for name, rate in rates.items() for n in range(100)
+    ]
+    predicted = [review(name, "hot") for name in rates for _ in range(100)]
+    fitted = calibrations(gold, {1: predicted}, Basis.of(gold, predicted))
+    settings = settings_for("compact").model_copy(update=fitted)
+    found = [settings.calibration(1, name)(0.6) for name in (*rates, "neutral")]
+    assert found == pytest.approx([0.9, 0.4, 0.65], abs=0.02)
