@@ -8,15 +8,17 @@ import numpy as np
 
 from quadgen import Extractor
 from quadgen.formats import read_labelled
-from quadgen.scoring import quad_key, score
+from quadgen.scoring import Basis, score
 
 
-def calibration_error(gold, predicted):
-    """The gap between confidence and the share of right quads, averaged over ten bins of equal width."""
+def calibration_error(gold, predicted, sentiment=None):
+    """The gap between confidence and the share of loose matches, averaged over ten bins of equal width."""
+    basis = Basis.of(gold, predicted).loosened()
     pairs = [
-        (quad.confidence, quad_key(quad, quad.elements) in {quad_key(q, quad.elements) for q in truth.quads})
+        (quad.confidence, is_right)
         for truth, found in zip(gold, predicted, strict=True)
-        for quad in found.quads or ()
+        for quad, is_right in zip(found.quads or (), basis.hits(truth.quads, found.quads or ()), strict=True)
+        if sentiment in (None, quad.sentiment)
     ]
     confidence, right = np.array(pairs).T
     bins = (confidence * 10).astype(int).clip(max=9)

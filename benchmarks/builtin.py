@@ -1,10 +1,16 @@
-"""The built-in model's F1 on MEMD, its calibration, and how often it finds a quad in typed sentences.
+"""The figures of the built-in models' card. DATA is a folder with semeval16/ and raw/.
 
-python -m benchmarks.builtin SEMEVAL16_FOLDER
+python -m benchmarks.builtin DATA OUT_FOLDER [--model quadgen:fast] [--checkout ANOTHER_RELEASE]
+
+Predictions are made by the command line and kept in OUT_FOLDER, where a second run finds them.
 """
 
+import json
+import os
 import random
 import statistics
+import subprocess
+import sys
 import time
 from collections import Counter
 from dataclasses import replace
@@ -13,59 +19,174 @@ from pathlib import Path
 import click
 
 from benchmarks.accuracy import calibration_error
-from quadgen.batch.workers import Workers
 from quadgen.formats import read_labelled
-from quadgen.models.hub import BUILT_IN
+from quadgen.languages import is_foreign
 from quadgen.quads import Review
-from quadgen.scoring import score
-from recipes.builtin import corpus
+from quadgen.scoring import Basis, score
+from recipes.builtin import labelled, raw, sentences
+from recipes.encoder.domains import name_of
+
+LOOSE = Basis(labelled.TRIPLET).loosened()
+SHORT_WORDS, STARRED_REVIEWS, TIMED_REVIEWS = range(3, 31), 150, 400
 
 
-def with_memd_names(domain, reviews):
-    """Where one name covers several of MEMD's categories, it stands for the commonest in training."""
-    counts = Counter(q.category for review in read_labelled(f"memd/{domain}/train") for q in review.quads)
-    original = {corpus.tidy_name(domain, name): name for name, _ in reversed(counts.most_common())}
-    return [
-        replace(review, quads=[replace(q, category=original[q.category]) for q in review.quads or ()])
-        for review in reviews
+class Runner:
+    def __init__(self, out, model, checkout):
+        self.out, self.model, self.checkout = out.resolve(), model, checkout.resolve()
+        out.mkdir(parents=True, exist_ok=True)
+
+    def predict(self, name, reviews, *flags):
+        source, output = self.out / f"{name}.in.jsonl", self.out / f"{name}.jsonl"
+        if not output.exists():
+            source.write_text("".join(json.dumps({"text": r.text}) + "\n" for r in reviews), encoding="utf-8")
+            command = [
+                sys.executable,
+                "-m",
+                "quadgen",
+                "predict",
+                source,
+                "-o",
+                output,
+                "--model",
+                self.model,
+            ]
+            environment = os.environ | {"PYTHONPATH": str(self.checkout)}
+            subprocess.run([*command, *flags], check=True, cwd=self.checkout, env=environment)
+        return read_labelled(output)
+
+    def predict_groups(self, name, groups):
+        found = iter(self.predict(name, [review for group in groups.values() for review in group]))
+        return {key: [next(found) for _ in group] for key, group in groups.items()}
+
+
+def share(flags):
+    flags = list(flags)
+    return f"{statistics.mean(flags):.1%} of {len(flags):,}"
+
+
+def unseen_products(runner, _):
+    gold = {name: read_labelled(f"dmaste/{name}/dev") for name in ("grocery", "pet", "toy")}
+    found = runner.predict_groups("products", gold)
+    gold["all"], found["all"] = ([r for group in each.values() for r in group] for each in (gold, found))
+    for name in gold:
+        scores = score(gold[name], found[name], LOOSE)
+        print(f"DMASTE {name}: loose F1 {scores.f1:.1f} (P {scores.precision:.1f}, R {scores.recall:.1f})")
+
+
+def memd(runner, _):
+    rows = []
+    for domain in (name.partition("/")[2] for name in labelled.MEMD):
+        gold = [
+            replace(r, quads=[replace(q, category=name_of(domain, q.category)) for q in r.quads])
+            for r in read_labelled(f"memd/{domain}/test")
+        ]
+        found = runner.predict(domain, gold, "--domain", domain, "--no-split")
+        stated = [pair for pair in zip(gold, found, strict=True) if all(q.opinion for q in pair[0].quads)]
+        scores = [score(gold, found, LOOSE), score(*zip(*stated, strict=True), LOOSE), score(gold, found)]
+        rows.append([each.f1 for each in scores])
+        print(
+            "MEMD {}: loose {:.1f}, where all opinions have words {:.1f}, exact {:.1f}".format(
+                domain, *rows[-1]
+            )
+        )
+    print("MEMD mean: {:.1f}, {:.1f}, {:.1f}".format(*map(statistics.mean, zip(*rows, strict=True))))
+
+
+def mostly(review):
+    counts = Counter(quad.sentiment for quad in review.quads or ())
+    return next((name for name, count in counts.items() if 2 * count > counts.total()), None)
+
+
+def stars(runner, data):
+    held_out = {
+        r.text: r
+        for r in raw.reviews(data / "raw")
+        if raw.is_held_out(r) and r.fields["source"] != "employers"
+    }
+    short = [
+        r for r in held_out.values() if len(r.text.split()) in SHORT_WORDS and not is_foreign(r.text, ["en"])
     ]
+    groups = {
+        (is_new, expected): random.Random(0).sample(
+            [
+                r
+                for r in short
+                if ((r.fields["source"] == raw.LEFT_OUT), r.fields["expected"]) == (is_new, expected)
+            ],
+            STARRED_REVIEWS,
+        )
+        for is_new in (True, False)
+        for expected in ("negative", "positive")
+    }
+    found = runner.predict_groups("stars", groups)
+    for (is_new, expected), reviews in found.items():
+        print(
+            f"{raw.LEFT_OUT if is_new else 'Other sources'}, mostly {expected}:",
+            share(mostly(r) == expected for r in reviews),
+        )
+    quads = [quad for reviews in found.values() for review in reviews for quad in review.quads or ()]
+    print("Quads with opinion words:", share(bool(quad.opinion) for quad in quads))
 
 
-def memd_table(workers, split):
-    print("| Domain | Sentences | F1 | F1 on MEMD's own categories |\n|---|---|---|---|")
-    rows, all_gold, all_found, seconds = [], [], [], 0
-    for domain in corpus.NAMES:
-        gold, started = corpus.memd(domain, split), time.perf_counter()
-        found = list(workers.predict(gold, domain=domain))
-        seconds += time.perf_counter() - started
-        strict = score(read_labelled(f"memd/{domain}/{split}"), with_memd_names(domain, found))
-        rows.append((score(gold, found).f1, strict.f1))
-        all_gold, all_found = all_gold + gold, all_found + found
-        print("| {} | {:,} | {:.2f} | {:.2f} |".format(domain, len(gold), *rows[-1]), flush=True)
-    print("| mean | | {:.2f} | {:.2f} |".format(*map(statistics.mean, zip(*rows, strict=True))))
-    error = calibration_error(all_gold, all_found)
-    print(f"\nExpected calibration error {error:.3f}; {len(all_gold) / seconds:.0f} sentences/s")
-    print(f"Quads on {statistics.mean(bool(review.quads) for review in all_found):.1%} of these sentences")
+def passes(gold, found):
+    """The sentiments found are those labelled, and a list has at least as many of each."""
+    wanted, got = (Counter(quad.sentiment for quad in review.quads or ()) for review in (gold, found))
+    return wanted.keys() == got.keys() and (gold.fields["kind"] != "lists" or wanted <= got)
+
+
+def checks(runner, data):
+    opinions = [Review(text) for text, has_opinion in labelled.semeval(data / "semeval16") if has_opinion]
+    trained = {labelled.letters(r.text) for name in [*labelled.MEMD, "fsqp/all"] for r in read_labelled(name)}
+    groups = {
+        "no opinion": labelled.semeval_no_opinion(data / "semeval16", "test"),
+        "an opinion": random.Random("test").sample(
+            [r for r in opinions if labelled.letters(r.text) not in trained], 200
+        ),
+        "check": sentences.check_set(),
+        "cases": sentences.check_set("cases"),
+    }
+    found = runner.predict_groups("checks", groups)
+    for name in ("no opinion", "an opinion"):
+        print(f"Quads on sentences with {name}:", share(bool(review.quads) for review in found[name]))
+    for name in ("check", "cases"):
+        results = [(g.fields["kind"], passes(g, f)) for g, f in zip(groups[name], found[name], strict=True)]
+        print(f"{name}, outside sarcasm:", share(passed for kind, passed in results if kind != "sarcasm"))
+        for kind in dict(results):
+            print(f"  {kind}:", share(passed for each, passed in results if each == kind))
+
+
+def confidence(runner, _):
+    gold = labelled.scored_sentences("test")
+    found = runner.predict("confidence", gold, "--no-split")
+    for sentiment in ("positive", "negative"):
+        kept = share(q.confidence >= 0.5 for r in found for q in r.quads or () if q.sentiment == sentiment)
+        print(f"{sentiment}: error {calibration_error(gold, found, sentiment):.3f}; at 0.5, {kept} stay")
+
+
+def speed(runner, data):
+    reviews = random.Random(1).sample(
+        [r for r in raw.reviews(data / "raw") if raw.is_held_out(r)], 4 * TIMED_REVIEWS
+    )
+    for count in (1, TIMED_REVIEWS, 4 * TIMED_REVIEWS):
+        (runner.out / "speed.jsonl").unlink(missing_ok=True)
+        started = time.perf_counter()
+        runner.predict("speed", reviews[:count])
+        seconds = time.perf_counter() - started
+        print(f"{count:,} reviews: {seconds:.1f} s, {count / seconds:.1f} a second")
+
+
+PARTS = {part.__name__: part for part in (unseen_products, stars, checks, confidence, memd, speed)}
 
 
 @click.command(help=__doc__)
-@click.argument("semeval_folder", type=Path)
-@click.option("--model", default=BUILT_IN)
-@click.option("--split", default="test", show_default=True)
-@click.option("--memd/--no-memd", default=True, help="--no-memd for a model with other categories.")
-def main(semeval_folder, model, split, memd):
-    opinions = [Review(text) for text, has_opinion in corpus.semeval(semeval_folder) if has_opinion]
-    unseen = corpus.without(opinions, corpus.training_data(semeval_folder))
-    typed = {
-        "no opinion": corpus.semeval_no_opinion(semeval_folder, split),
-        "an opinion": random.Random(split).sample(unseen, 200),
-    }
-    with Workers(model) as workers:
-        for name, reviews in typed.items():
-            count = sum(bool(review.quads) for review in workers.predict(reviews))
-            print(f"Quads on {count} of {len(reviews)} sentences with {name} ({count / len(reviews):.1%})")
-        if memd:
-            memd_table(workers, split)
+@click.argument("data", type=Path)
+@click.argument("out", type=Path)
+@click.option("--model", default="quadgen:builtin")
+@click.option("--checkout", type=Path, default=Path(__file__).parents[1], help="Whose command line to run.")
+@click.option("--only", multiple=True, type=click.Choice(list(PARTS)))
+def main(data, out, model, checkout, only):
+    for name in only or PARTS:
+        PARTS[name](Runner(out, model, checkout), data)
 
 
 if __name__ == "__main__":

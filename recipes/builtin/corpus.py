@@ -1,110 +1,119 @@
-"""Write the built-in model's data: one file for each of its two passes, and a dev set.
+"""Write the data of one training pass. recipes/builtin/README.md has the commands in their order.
 
-python -m recipes.builtin.corpus SEMEVAL16_FOLDER OUT_FOLDER
+DATA is a folder with semeval16/ and raw/.
 """
 
 import random
-import tomllib
-import zlib
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from fnmatch import fnmatchcase
+from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import islice
 from pathlib import Path
-from xml.etree import ElementTree
 
 import click
 
-from quadgen.formats import read_labelled, read_reviews, write_reviews
-from quadgen.quads import Review, label_key
+from quadgen.formats import write_reviews
+from quadgen.languages import is_foreign
+from quadgen.quads import Review
+from recipes.builtin import labelled, raw, sentences
+from recipes.builtin.labelled import DMASTE, MEMD, letters
 
-NAMES = tomllib.loads(Path(__file__).with_name("categories.toml").read_text(encoding="utf-8"))
-SCORED_ON = ["asqp/rest15", "asqp/rest16", "acos/restaurant", "acos/laptop", *(f"memd/{d}" for d in NAMES)]
-_DEV_FROM_A_DOMAIN = 70
-# Twice over, sentences with no opinion are about as common as in real reviews.
-_NO_OPINION_COPIES = 2
-_TYPED_COPIES = 2
-
-
-def letters(text: str) -> str:
-    return "".join(filter(str.isalnum, text.lower()))
-
-
-def tidy_name(domain: str, category: str | None) -> str:
-    return next(
-        name for pattern, name in NAMES[domain].items() if fnmatchcase(label_key(category or ""), pattern)
-    )
+# How many sentences with an opinion each set gives to the first pass.
+_FIRST_PASS = dict.fromkeys(DMASTE, 4000) | dict.fromkeys(MEMD, 800)
+_FIRST_PASS |= {"phones/english": 700, "roast/phones": 400, "shoes/acosi": 300, "fsqp/all": 600}
+_FIRST_PASS |= {"oats/food": 700, "oats/hotels": 400}
+_SILENT_FROM_A_DMASTE_DOMAIN = 550
+_DEV_FROM_A_SET = 15
+_LISTS, _PROS_AND_CONS = 250, 80
+_REPLAYED = 4000
+_STARRED = {"negative": 2200, "positive": 600}
+_TAUGHT_SENTENCES = 104_000
+_MAX_TAUGHT_WORDS = 20
 
 
-def memd(domain: str, split: str) -> list[Review]:
+def unseen(reviews: Iterable[Review]) -> list[Review]:
+    held_out = labelled.benchmark_sentences() | sentences.checked()
+    return [review for review in reviews if letters(review.text) not in held_out]
+
+
+def sample(reviews: Sequence[Review], count: int, seed: str) -> list[Review]:
+    return random.Random(seed).sample(reviews, min(count, len(reviews)))
+
+
+def complaints_first(reviews: Sequence[Review], count: int, seed: str) -> list[Review]:
+    """The public sets are mostly praise, so complaints take up to half of a sample."""
+    complaints = [r for r in reviews if any(quad.sentiment == "negative" for quad in r.quads or ())]
+    rest = [r for r in reviews if r.quads and all(quad.sentiment != "negative" for quad in r.quads)]
+    taken = sample(complaints, count // 2, seed)
+    return taken + sample(rest, count - len(taken), seed)
+
+
+@cache
+def public(data: Path) -> list[Review]:
+    reviews = unseen(labelled.semeval_no_opinion(data / "semeval16", "train"))
+    for name, count in _FIRST_PASS.items():
+        usable = unseen(labelled.sentences(name))
+        reviews += complaints_first(usable, count, name)
+        reviews += sample([r for r in usable if not r.quads], _SILENT_FROM_A_DMASTE_DOMAIN, name)
+    return reviews
+
+
+def own(data: Path, seed: str) -> list[Review]:
+    written = unseen(sentences.written())
+    lists = sentences.lists(written + public(data), _LISTS, seed)
+    silent = unseen(labelled.semeval_no_opinion(data / "semeval16", "train"))
+    return written + lists + sentences.pros_and_cons(written, _PROS_AND_CONS, seed) + silent
+
+
+def raw_sentences(data: Path, seed: str) -> Iterable[Review]:
+    """In a random order, and in English."""
+    short = [r for r in raw.training_sentences(data / "raw") if len(r.text.split()) <= _MAX_TAUGHT_WORDS]
+    return (r for r in sample(unseen(short), len(short), seed) if not is_foreign(r.text, ["en"]))
+
+
+def starred(data: Path, model: Path) -> list[Review]:
+    wanted, chosen = dict(_STARRED), []
+    for review in raw_sentences(data, "stars"):
+        if wanted.get(expected := review.fields["expected"]):
+            wanted[expected] -= 1
+            chosen.append(review)
+    found = list(raw.labelled_by(model, chosen))
+    return [*filter(raw.agrees, found), *raw.missed_complaints(model, found)]
+
+
+def taught(data: Path, model: Path) -> list[Review]:
+    chosen = list(islice(raw_sentences(data, "fast"), _TAUGHT_SENTENCES))
+    return list(filter(raw.agrees, raw.labelled_by(model, chosen)))
+
+
+def dev_data() -> list[Review]:
+    """Small, since one epoch leaves nothing to choose. `install` calibrates on much more."""
     return [
-        replace(
-            review,
-            quads=[replace(quad, category=tidy_name(domain, quad.category)) for quad in review.quads or ()],
-            fields={"domain": domain},
-        )
-        for review in read_labelled(f"memd/{domain}/{split}")
+        r for name in DMASTE + MEMD for r in sample(labelled.sentences(name, "dev"), _DEV_FROM_A_SET, name)
     ]
 
 
-def semeval(folder: Path) -> Iterator[tuple[str, bool]]:
-    """Each sentence as it was typed, and whether it holds an opinion."""
-    for name in ("restaurants_train.xml", "laptops_train.xml"):
-        for sentence in ElementTree.parse(folder / name).iter("sentence"):
-            if not sentence.get("OutOfScope"):
-                yield sentence.findtext("text", ""), sentence.find("Opinions/Opinion") is not None
-
-
-def semeval_no_opinion(folder: Path, split: str) -> list[Review]:
-    """A sentence's letters decide its split, so that no two spellings of it can be parted."""
-    splits = ["test"] * 5 + ["dev"] * 2 + ["train"] * 13
-    texts = {letters(text): text for text, has_opinion in semeval(folder) if not has_opinion}
-    return [Review(text, []) for key, text in texts.items() if splits[zlib.crc32(key.encode()) % 20] == split]
-
-
-def without(reviews: Iterable[Review], others: Iterable[Review]) -> list[Review]:
-    excluded = {letters(review.text) for review in others}
-    return [review for review in reviews if letters(review.text) not in excluded]
-
-
-def passes(semeval_folder: Path) -> tuple[list[Review], list[Review]]:
-    """MEMD alone leaves a model weak on negation and on silence, so the second pass leans towards those."""
-    held_out = [
-        review
-        for split in ("dev", "test")
-        for some in (
-            *(read_labelled(f"{name}/{split}") for name in SCORED_ON),
-            semeval_no_opinion(semeval_folder, split),
-        )
-        for review in some
-    ]
-    real = semeval_no_opinion(semeval_folder, "train")
-    written = [Review(r.text, []) for r in read_reviews(Path(__file__).with_name("no_opinion.txt"))]
-    typed = read_labelled(Path(__file__).with_name("typed.jsonl"))
-    with_opinion = [review for domain in NAMES for review in memd(domain, "train")]
-    first = with_opinion + (real + written) * _NO_OPINION_COPIES
-    second = with_opinion[::2] + real * 2 * _NO_OPINION_COPIES + written + typed * _TYPED_COPIES
-    return without(first, held_out), without(second, held_out)
-
-
-def training_data(semeval_folder: Path) -> list[Review]:
-    return [review for reviews in passes(semeval_folder) for review in reviews]
-
-
-def dev_data(semeval_folder: Path) -> list[Review]:
-    tests = [review for name in SCORED_ON for review in read_labelled(f"{name}/test")]
-    samples = (random.Random(0).sample(without(memd(d, "dev"), tests), _DEV_FROM_A_DOMAIN) for d in NAMES)
-    return [review for sample in samples for review in sample] + semeval_no_opinion(semeval_folder, "dev")
+def of_pass(name: str, data: Path, model: Path) -> list[Review]:
+    match name:
+        case "dev":
+            return dev_data()
+        case "first":
+            return public(data)
+        case "second":
+            replayed = sample(public(data), _REPLAYED, name)
+            return own(data, name) + own(data, "again") + replayed + starred(data, model)
+        case _:
+            return own(data, "fast") + own(data, "again") + public(data) + taught(data, model)
 
 
 @click.command(help=__doc__)
-@click.argument("semeval_folder", type=Path)
+@click.argument("name", type=click.Choice(["dev", "first", "second", "fast"]))
+@click.argument("data", type=Path)
 @click.argument("out", type=Path)
-def main(semeval_folder: Path, out: Path) -> None:
-    out.mkdir(parents=True, exist_ok=True)
-    first, second = passes(semeval_folder)
-    for name, reviews in (("first", first), ("second", second), ("dev", dev_data(semeval_folder))):
-        write_reviews(reviews, out / f"{name}.jsonl")
-        click.echo(f"{name}: {len(reviews)} sentences, {sum(not r.quads for r in reviews)} with no opinion")
+@click.option("--model", type=Path, help="The model that labels raw reviews, for second and fast.")
+def main(name: str, data: Path, out: Path, model: Path) -> None:
+    reviews = of_pass(name, data, model)
+    write_reviews(labelled.as_triplets(reviews), out)
+    click.echo(f"{out}: {len(reviews):,} sentences, {sum(not r.quads for r in reviews):,} with no opinion")
 
 
 if __name__ == "__main__":

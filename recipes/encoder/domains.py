@@ -1,0 +1,51 @@
+"""Quads with the names of their categories, by domain."""
+
+import tomllib
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from quadgen.formats import read_labelled
+from quadgen.models.options import OTHER, Category
+from quadgen.quads import Review, label_key
+from quadgen.topics.categories import passage
+from quadgen.topics.encoder import Passage
+from recipes.builtin import sentences
+from recipes.builtin.corpus import unseen
+
+_HERE = Path(__file__).parent
+GROUPS = tomllib.loads((_HERE / "groups.toml").read_text(encoding="utf-8"))
+WORDINGS = tomllib.loads((_HERE / "wordings.toml").read_text(encoding="utf-8"))
+BUILT_IN = tomllib.loads((_HERE.parent / "builtin" / "categories.toml").read_text(encoding="utf-8"))
+SETS = {name: [f"memd/{name}"] for name in ("restaurant", "books", "clothing", "laptop")}
+SETS |= {"hotel": ["memd/hotel", "oats/hotels"], "phone": ["phones/english", "roast/phones"]}
+SETS |= {"food": ["oats/food"], "shoes": ["shoes/acosi"], "venues": ["fsqp/all"]}
+
+Example = tuple[Passage, str]
+
+
+def name_of(domain: str, category: str | None) -> str | None:
+    key = label_key(category or "")
+    return next((name for pattern, name in GROUPS[domain].items() if fnmatchcase(key, pattern)), None)
+
+
+def categories(domain: str) -> tuple[Category, ...]:
+    described = BUILT_IN.get(domain) or dict.fromkeys(GROUPS[domain].values(), "")
+    return tuple(Category(*entry) for entry in described.items() if entry[0] != OTHER)
+
+
+def examples(domain: str, reviews: Iterable[Review]) -> list[Example]:
+    """A quad with no span could stand anywhere in its review, and is left out."""
+    named = (
+        (quad, review.text, quad.category if domain == "general" else name_of(domain, quad.category))
+        for review in reviews
+        for quad in review.quads or ()
+    )
+    found = [(passage(quad, text), name) for quad, text, name in named if name]
+    return [example for example in found if example[0].spans]
+
+
+def training_examples(domain: str) -> list[Example]:
+    if domain == "general":
+        return examples(domain, unseen(sentences.written()))
+    return examples(domain, unseen(review for name in SETS[domain] for review in read_labelled(name)))
