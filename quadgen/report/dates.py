@@ -1,8 +1,8 @@
-"""The months of a column of dates. Whether 01/02/2025 is in January is settled by the rest of the column."""
+"""The days in a column of dates. Whether 01/02/2025 is in January is settled by the rest of the column."""
 
 import re
 from collections.abc import Iterable
-from datetime import date
+from datetime import date, timedelta
 
 from quadgen.errors import QuadgenError
 
@@ -29,17 +29,26 @@ _UNAMBIGUOUS = [
 # With dots and a short year, all three parts have two digits: 1.2.10 is a version number.
 _THREE_NUMBERS = re.compile(r"\d\d?[-/]\d\d?[-/]\d\d|\d\d\.\d\d\.\d\d|\d\d?[-/.]\d\d?[-/.](19|20)\d\d")
 
+_NUMBER = re.compile(r"\d{5,19}(\.\d+)?")
+_UNIX, _SECONDS_A_DAY = date(1970, 1, 1), 86_400
+# Day zero, and units a day: a spreadsheet's serial number, then Unix seconds to nanoseconds.
+_CLOCKS = [(date(1899, 12, 30), 1), *((_UNIX, _SECONDS_A_DAY * 1000**power) for power in range(4))]
+_EARLIEST, _LATEST = date(1980, 1, 1), date(2069, 1, 1)  # between these, no number fits two clocks
+
 
 class Dates:
-    """Those of a column's values that are dates, each with the month that it gives in each order."""
+    """Those of a column's values that are dates, each with the day that it gives in each order."""
 
-    def __init__(self, values: Iterable[str]) -> None:
+    def __init__(self, values: Iterable[str], *, numbers: bool = False) -> None:
+        """With `numbers`, Unix times and spreadsheet serials are dates. Without, they may be postcodes."""
         days = {value: _WEEKDAY_OR_TIME.sub("", value.lower()) for value in values}
+        if numbers:
+            days |= {value: day.isoformat() for value in days if (day := _from_number(value))}
         readings = {day: _readings(day) for day in set(days.values())}
         self.readings = {value: readings[day] for value, day in days.items() if readings[day]}
 
-    def months(self, where: str, order: str | None = None) -> dict[str, date]:
-        """Each value's month as its first day, in `order` or else in the one order that fits them all."""
+    def days(self, where: str, order: str | None = None) -> dict[str, date]:
+        """Each value's day, in `order` or else in the one order that fits them all."""
         misfits = {
             candidate: next((value for value, read in self.readings.items() if candidate not in read), None)
             for candidate in ([order] if order else _ORDERS)
@@ -58,25 +67,32 @@ class Dates:
         return {value: read[orders[0]] for value, read in self.readings.items()}
 
 
+def _from_number(value: str) -> date | None:
+    for zero, units in _CLOCKS if _NUMBER.fullmatch(value) else ():
+        if (_EARLIEST - zero).days <= (days := float(value) // units) < (_LATEST - zero).days:
+            return zero + timedelta(days)
+    return None
+
+
 def _readings(day: str) -> dict[str, date]:
     for pattern in _UNAMBIGUOUS:
-        if (match := pattern.fullmatch(day)) and (month := _month(**match.groupdict())):
-            return dict.fromkeys(_ORDERS, month)
+        if (match := pattern.fullmatch(day)) and (read := _day(**match.groupdict())):
+            return dict.fromkeys(_ORDERS, read)
     if not _THREE_NUMBERS.fullmatch(day):
         return {}
     parts = re.split(r"[-/.]", day)
-    months = {order: _month(**dict(zip(order, parts, strict=True))) for order in _ORDERS}
+    days = {order: _day(**dict(zip(order, parts, strict=True))) for order in _ORDERS}
     # No review is from a later year, so 30/03/25 cannot have its year first.
-    if months["ymd"] and months["ymd"].year > date.today().year:
-        del months["ymd"]
-    return {order: month for order, month in months.items() if month}
+    if days["ymd"] and days["ymd"].year > date.today().year:
+        del days["ymd"]
+    return {order: read for order, read in days.items() if read}
 
 
-def _month(y: str, m: str, d: str | None = None) -> date | None:
+def _day(y: str, m: str, d: str | None = None) -> date | None:
     if len(y) not in (2, 4):
         return None
     year = int(y) if len(y) == 4 else int(y) + (2000 if int(y) < 69 else 1900)
     try:
-        return date(year, _MONTH_NUMBERS.get(m) or int(m), int(d or 1)).replace(day=1)
+        return date(year, _MONTH_NUMBERS.get(m) or int(m), int(d or 1))
     except ValueError:
         return None

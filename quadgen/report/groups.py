@@ -9,6 +9,7 @@ from quadgen.report.dates import Dates
 
 MAX_GROUPS = 24
 MAX_MONTHS = 36
+_DATE_COLUMN = re.compile(r"(?i:date|time|created)(?![a-z])|(?i:timestamp)|_at$")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 
@@ -40,11 +41,11 @@ def commonest(counts: Counter[str], limit: int) -> Grouping:
     return _grouping(counts, {value: own.get(value, rest) for value in values})
 
 
-def by_column(counts: Counter[str], where: str, date_order: str | None = None) -> Grouping:
+def by_column(counts: Counter[str], column: str, where: str, date_order: str | None = None) -> Grouping:
     """Months if most reviews have a date; else the commonest values, in order of size if they are numbers."""
-    dates = Dates(counts)
+    dates = Dates(counts, numbers=bool(_DATE_COLUMN.search(column)))
     if 2 * sum(counts[value] for value in dates.readings) > counts.total() - counts[""]:
-        months = dates.months(where, date_order)
+        months = {value: day.replace(day=1) for value, day in dates.days(where, date_order).items()}
         shown = {month: Group(f"{month:%B %Y}") for month in sorted(set(months.values()))[-MAX_MONTHS:]}
         earlier, undated = Group("earlier", is_rest=True), Group("not a date", is_rest=True)
         group_of = {

@@ -1,13 +1,25 @@
 """The part of a review that shows one opinion, cut into pieces that a page can highlight."""
 
+import re
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from quadgen.quads import Span
-from quadgen.text import View, closest
+from quadgen.quads import Review, Span
+from quadgen.text import View, without_markup
 
-_CONTEXT = 90  # characters on each side of a span
+_CONTEXT = 120  # characters on each side of a span
 _LONGEST_SPAN = 160
+_LONGEST_SENTENCE = 700  # with nothing to highlight, the opinion may stand anywhere in it
+_SPACE = re.compile(r"\s+")
+
+
+class Place(NamedTuple):
+    """Where an opinion stands in its review. What is implicit or was not found is an empty range."""
+
+    passage: range
+    aspect: range
+    opinion: range
 
 
 class Piece(NamedTuple):
@@ -16,44 +28,65 @@ class Piece(NamedTuple):
     is_opinion: bool = False
 
 
-def excerpt(text: str, aspect: Span | None, opinion: Span | None) -> tuple[Piece, ...]:
-    """The text round both spans, with an ellipsis for whatever is left out."""
-    aspect_at, opinion_at = _places(text, aspect, opinion)
-    windows: list[range] = []
-    # With nothing to highlight, the review is quoted from its start.
-    for place in sorted(filter(None, (aspect_at, opinion_at)), key=min) or [range(_LONGEST_SPAN)]:
-        window = _widen(place[:_LONGEST_SPAN], text)
-        if windows and window.start <= windows[-1].stop:
-            windows[-1] = range(windows[-1].start, max(window.stop, windows[-1].stop))
+def places(review: Review) -> Iterator[Place]:
+    """A place for each quad. Labels and older predictions lack evidence, so the sentence is looked for."""
+    view, sentences = None, []
+    for quad in review.quads or ():
+        spans, passage = (quad.aspect, quad.opinion), _range(quad.evidence)
+        if not passage or any(span.start is None for span in quad.spans):
+            if view is None:
+                view = View.of(review.text)
+                sentences = [_range(view.span(run)) for run in view.sentences()]
+            spans = view.place(*spans)
+        aspect, opinion = map(_range, spans)
+        if passage:
+            parts = [passage]
+        elif aspect or opinion:
+            parts = [
+                each for each in sentences if any(span.start in each for span in (aspect, opinion) if span)
+            ]
         else:
-            windows.append(window)
+            # Any other sentence of the review may say the opposite.
+            parts = sentences if len(sentences) == 1 else []
+        parts = [part for part in (*parts, aspect, opinion) if part]
+        start, stop = min((p.start for p in parts), default=0), max((p.stop for p in parts), default=0)
+        yield Place(range(start, stop), aspect, opinion)
 
-    pieces = [Piece("… ")] if windows[0].start else []
-    edges = {aspect_at.start, aspect_at.stop, opinion_at.start, opinion_at.stop}
-    for window in windows:
-        cuts = sorted({window.start, window.stop, *(edge for edge in edges if edge in window)})
-        pieces += [Piece(text[a:b], a in aspect_at, a in opinion_at) for a, b in pairwise(cuts)]
-        if window.stop < len(text):
-            pieces.append(Piece(" … "))
+
+def excerpt(text: str, place: Place) -> tuple[Piece, ...]:
+    """The passage without its HTML, with an ellipsis where it is too long to show."""
+    passage, aspect, opinion = place
+    cuts = sorted({edge for part in place if part for edge in (part.start, part.stop)})
+    pieces = []
+    for start, stop in pairwise(cuts):
+        words = plain(text[start:stop])
+        if start in aspect or start in opinion:
+            words = _head(words, _LONGEST_SPAN)
+        elif len(cuts) == 2:
+            words = _head(words, _LONGEST_SENTENCE)
+        elif start == passage.start:
+            words = _tail(words, _CONTEXT)
+        elif stop == passage.stop:
+            words = _head(words, _CONTEXT)
+        elif len(words) > 2 * _CONTEXT:
+            words = _head(words, _CONTEXT) + _tail(words, _CONTEXT).removeprefix("…")
+        pieces.append(Piece(words, start in aspect, start in opinion))
     return tuple(pieces)
 
 
-def _places(text: str, aspect: Span | None, opinion: Span | None) -> list[range]:
-    """Where the two spans lie: an empty range for one that is implicit or is not in the text."""
-    spans = [aspect, opinion]
-    # Labelled data may give the words alone. They are then found as training finds them.
-    if any(span and span.start is None for span in spans):
-        view = View.of(text)
-        runs = closest(*(view.locate(span) if span else [] for span in spans))
-        spans = [view.span(run) if run else None for run in runs]
-    return [range(span.start or 0, span.end or 0) if span else range(0) for span in spans]
+def plain(text: str) -> str:
+    """A piece of a review on one line, without the tags and entities that exports leave in it."""
+    return _SPACE.sub(" ", without_markup(text)[0])
 
 
-def _widen(place: range, text: str) -> range:
-    """Add context on both sides, in whole words where the text has spaces."""
-    start, stop = max(place.start - _CONTEXT, 0), min(place.stop + _CONTEXT, len(text))
-    if start > 0 and (space := text.find(" ", start, place.start)) >= 0:
-        start = space + 1
-    if stop < len(text) and (space := text.rfind(" ", place.stop, stop)) >= 0:
-        stop = space
-    return range(start, stop)
+def _range(span: Span | None) -> range:
+    return range(span.start or 0, span.end or 0) if span else range(0)
+
+
+def _head(words: str, size: int) -> str:
+    """Cut between words, where the text has spaces."""
+    return words if len(words) <= size else f"{words[:size].rpartition(' ')[0] or words[:size]} …"
+
+
+def _tail(words: str, size: int) -> str:
+    return _head(words[::-1], size)[::-1]

@@ -8,17 +8,17 @@ from itertools import cycle
 from quadgen.report.groups import Group, Grouping, commonest
 
 MAX_SENTIMENTS = 8
-PRAISED, CRITICISED = "Most praised", "Most criticised"
+PRAISE, COMPLAINTS = "Praise", "Complaints"
 
 # Only a label that says so is praise or criticism. `2` or `surprise` is shown under its own name.
 _STRONG = r"(very|strongly)[ _-]"
 _POSITIVE, _NEGATIVE = r"(pos|positi(ve?|vo|va|f|ef)|good|great)", r"(neg|n[eé]gati(ve?|vo|va|f|ef)|bad)"
 _KNOWN = [
-    (_STRONG + _POSITIVE, "#0b4079", PRAISED),
-    (_POSITIVE, "#2470b3", PRAISED),
+    (_STRONG + _POSITIVE, "#0b4079", PRAISE),
+    (_POSITIVE, "#2470b3", PRAISE),
     (r"neu|neutr(al|e|o|aal)|ok", "#c5cad1", None),
-    (_NEGATIVE, "#f08c2e", CRITICISED),
-    (_STRONG + _NEGATIVE, "#a84300", CRITICISED),
+    (_NEGATIVE, "#f08c2e", COMPLAINTS),
+    (_STRONG + _NEGATIVE, "#a84300", COMPLAINTS),
 ]
 # Paul Tol's "muted" scheme, which stays distinct with each common kind of colour blindness.
 _OTHER_COLOURS = ("#882255", "#44aa99", "#ddcc77", "#332288", "#cc6677", "#88ccee", "#117733", "#999933")
@@ -28,7 +28,7 @@ _OTHER_COLOURS = ("#882255", "#44aa99", "#ddcc77", "#332288", "#cc6677", "#88cce
 class Sentiment:
     name: str
     colour: str
-    # The title of the list in which its aspects are ranked. `good` and `very good` share one.
+    # The title of the list in which its themes are ranked. `good` and `very good` share one.
     ranking: str
 
     @property

@@ -1,34 +1,57 @@
-"""Everything that the page says, worked out in one pass over the reviews."""
+"""Everything that a report says."""
 
-import sqlite3
-from collections import Counter
-from collections.abc import Iterable, Mapping
-from contextlib import closing
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import product
-from typing import Any
+from typing import NamedTuple
+
+import numpy as np
 
 from quadgen.errors import QuadgenError
-from quadgen.quads import Element, Review
+from quadgen.quads import Review
+from quadgen.report.contrasts import Contrast, discoveries, p_values
 from quadgen.report.groups import Group, Grouping, by_column, commonest
-from quadgen.report.rankings import BRIEF, FULL, Ranking, rank
-from quadgen.report.sentiments import Sentiment, arrange
-from quadgen.report.store import Store, tidy
+from quadgen.report.rankings import BRIEF, FULL, Ranking, Theme, Themed
+from quadgen.report.ratings import Ratings
+from quadgen.report.sentiments import arrange
+from quadgen.report.store import Census, Indexes, Store, find_column, tidy
+from quadgen.report.trends import Timeline
+from quadgen.topics.themes import Encode, load_encoder
 
 MAX_CATEGORIES = 24
 
 
-@dataclass
-class Census:
-    """What became of the input's records."""
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """`by`, `rating` and `date` name fields of the reviews. Without `themes`, no model is needed."""
 
-    reviews: int = 0
-    with_opinion: int = 0
-    no_opinion: int = 0
-    skipped: Counter[str] = field(default_factory=Counter)  # by reason
-    elements: set[Element] = field(default_factory=set)
-    values: Counter[str] = field(default_factory=Counter)  # of the column that is compared
-    columns: dict[str, Any] = field(default_factory=dict)
+    source: str = ""
+    title: str | None = None
+    by: str | Sequence[str] | None = None
+    rating: str | None = None
+    date: str | None = None
+    date_order: str | None = None
+    themes: bool = True
+
+    @property
+    def compared(self) -> list[str]:
+        return [self.by] if isinstance(self.by, str) else list(dict.fromkeys(self.by or ()))
+
+    @property
+    def columns(self) -> list[tuple[str, str]]:
+        """Each column that is asked for, with the flag that asks."""
+        asked = [
+            *(("--by", name) for name in self.compared),
+            ("--rating", self.rating),
+            ("--date", self.date),
+        ]
+        return [(flag, name) for flag, name in asked if name is not None]
+
+
+class Distinction(NamedTuple):
+    """A theme that is commoner in one group of reviews than in the others."""
+
+    theme: Theme
+    contrast: Contrast
 
 
 @dataclass(frozen=True)
@@ -36,124 +59,111 @@ class Part:
     """One category, or one group of reviews. Each list of counts has a number for each sentiment."""
 
     group: Group
+    reviews: int
     counts: list[int]
     rankings: list[Ranking]
-    reviews: int = 0
-    counts_by_category: list[list[int]] = field(default_factory=list)
+    counts_by_category: list[list[int]]
+    distinctions: list[Distinction] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
+class Comparison(NamedTuple):
+    column: str
+    by_month: bool
+    parts: list[Part]
+
+
 class Summary:
-    census: Census
-    sentiments: list[Sentiment]
-    counts: list[int]
-    rankings: list[Ranking]
-    categories: list[Part]
-    groups: list[Part]
-    # What the groups are: a column's name, or "month".
-    compared: str | None
+    """`reviews` are read once. `rated` and `histories` go by a theme's number."""
+
+    def __init__(self, reviews: Iterable[Review], options: Options) -> None:
+        self.options = options
+        self.store = store = Store(reviews, [name for _, name in options.columns])
+        self.census = store.census
+        source = options.source or "The input"
+        _check(self.census, source, options)
+
+        # A fault in a column should not have to wait for the themes.
+        where = {name: f"{source}: the column {name!r}" for name in store.cells}
+        rating, date, order = options.rating, options.date, options.date_order
+        has_cells = self.census.read > 0
+        self.ratings = Ratings(store.cells[rating], where[rating]) if rating and has_cells else None
+        self.timeline = Timeline(store.cells[date], where[date], order) if date and has_cells else None
+        groupings = {by: by_column(store.cells[by].counts(), by, where[by], order) for by in options.compared}
+
+        labels, self.sentiments = arrange(store.sentiments.counts())
+        categories = commonest(store.categories.counts(), MAX_CATEGORIES)
+        self._sentiment_of = store.sentiments.mapped(labels.positions())
+        self._category_of = store.categories.mapped(categories.positions())
+        self._category_groups = categories.groups if "category" in self.census.elements else []
+        encode = _encoder() if options.themes and self.census.with_opinion else None
+        self.themed = Themed(store, self.sentiments, self._sentiment_of, encode)
+
+        everything = np.arange(len(self._sentiment_of))
+        self.counts = self._counts(everything)
+        self.rankings = self.themed.rank(everything, FULL)
+        self.rated = self.ratings.of_themes(self.themed.members) if self.ratings else []
+        self.histories = self.timeline.of_themes(self.themed.members) if self.timeline else []
+        self.categories = [
+            self._part(group, np.flatnonzero(self._category_of == index))
+            for index, group in enumerate(self._category_groups)
+        ]
+        self.comparisons = [self._comparison(column, grouping) for column, grouping in groupings.items()]
+
+    @property
+    def title(self) -> str:
+        count = self.census.reviews
+        return tidy(self.options.title or f"What {count:,} {'review says' if count == 1 else 'reviews say'}")
+
+    def _counts(self, quads: Indexes) -> list[int]:
+        return np.bincount(self._sentiment_of[quads], minlength=len(self.sentiments)).tolist()
+
+    def _part(self, group: Group, quads: Indexes, reviews: int | None = None) -> Part:
+        if reviews is None:
+            reviews = len(np.unique(self.store.review_of_quad[quads]))
+        categories = range(len(self._category_groups))
+        by_category = [self._counts(quads[self._category_of[quads] == index]) for index in categories]
+        return Part(group, reviews, self._counts(quads), self.themed.rank(quads, BRIEF), by_category)
+
+    def _comparison(self, column: str, grouping: Grouping) -> Comparison:
+        group_of = self.store.cells[column].mapped(grouping.positions())
+        group_of_quad, members = group_of[self.store.review_of_quad], self.themed.members
+        totals = members.sum(axis=0).astype(int).tolist()
+        parts, candidates = [], []
+        for index, group in enumerate(grouping.groups):
+            size = int((is_own := group_of == index).sum())
+            parts.append(part := self._part(group, np.flatnonzero(group_of_quad == index), size))
+            counts = (is_own @ members).astype(int).tolist()
+            for theme, count, total in zip(self.themed.themes, counts, totals, strict=True):
+                if not theme.is_rest:
+                    contrast = Contrast(count, size, total - count, len(group_of) - size)
+                    candidates.append((part, Distinction(theme, contrast)))
+        p = p_values([distinction.contrast for _, distinction in candidates])
+        is_found = discoveries(p)
+        for index in np.argsort(p, kind="stable"):
+            part, distinction = candidates[index]
+            if is_found[index] and distinction.contrast.direction > 0:
+                part.distinctions.append(distinction)
+        return Comparison(tidy(column), grouping.by_month, parts)
 
 
-def summarise(
-    reviews: Iterable[Review], *, source: str = "", by: str | None = None, date_order: str | None = None
-) -> Summary:
-    source = source or "The input"
+def _encoder() -> Encode:
     try:
-        with closing(Store()) as store:
-            census = _load(reviews, store, by)
-            _check(census, source, by)
-            groups = by_column(census.values, f"{source}: the column {by!r}", date_order)
-            return _summary(store, census, groups, "month" if groups.by_month else by and tidy(by))
-    except sqlite3.OperationalError as error:
-        raise QuadgenError(
-            f"The report's temporary file failed: {error}. Set TMPDIR to a folder with free space."
-        ) from error
+        return load_encoder()
+    except QuadgenError as error:
+        raise QuadgenError(f"Themes need a model. {error} Or add --no-themes.") from error
 
 
-def _load(reviews: Iterable[Review], store: Store, by: str | None) -> Census:
-    census = Census()
-    for number, review in enumerate(reviews):
-        if review.pairs is not None:
-            raise QuadgenError(f"{review.origin}: the report is of quads, and cannot show pairs of clauses.")
-        value = "" if by is None else _value(review.fields, by)
-        census.reviews += 1
-        census.values[value] += 1
-        census.columns.update(review.fields)
-        if review.quads is None:
-            census.skipped[tidy(review.skipped or "")] += 1
-        elif not review.quads:
-            census.no_opinion += 1
-        else:
-            census.with_opinion += 1
-            census.elements.update(*(quad.elements for quad in review.quads))
-            store.add(number, review, value)
-    return census
-
-
-def _column(fields: Mapping[str, Any], by: str) -> str | None:
-    if by in fields:
-        return by
-    return next((name for name in fields if tidy(name).lower() == tidy(by).lower()), None)
-
-
-def _value(fields: Mapping[str, Any], by: str) -> str:
-    column = _column(fields, by)
-    return "" if column is None or fields[column] is None else tidy(str(fields[column]))
-
-
-def _check(census: Census, source: str, by: str | None) -> None:
+def _check(census: Census, source: str, options: Options) -> None:
     if not census.reviews:
         raise QuadgenError(f"{source} has no reviews. Give the file that `quadgen predict` wrote.")
     if census.skipped[""] == census.reviews:
         raise QuadgenError(f"{source} has reviews but no quads. Run `quadgen predict` on it first.")
-    if by is not None and _column(census.columns, by) is None:
-        names = ", ".join(list(census.columns)[:50])
-        remedy = f"Give --by one of: {names}." if names else "It has only text and quads, so leave out --by."
-        raise QuadgenError(f"{source} has no column {by!r}. {remedy}")
-
-
-def _summary(store: Store, census: Census, groups: Grouping, compared: str | None) -> Summary:
-    categories = commonest(store.categories, MAX_CATEGORIES)
-    labels, sentiments = arrange(store.sentiments)
-    sentiment_of = labels.positions()
-    store.arrange(
-        group=groups.positions(),
-        category=categories.positions(),
-        sentiment=sentiment_of,
-        # A ranking is known by the first of its sentiments.
-        ranking={
-            label: [sentiment.ranking for sentiment in sentiments].index(sentiments[position].ranking)
-            for label, position in sentiment_of.items()
-        },
-    )
-    # None stands for all groups, or all categories.
-    totals: Counter[tuple[int | None, int | None, int]] = Counter()
-    for group, category, sentiment, count in store.counts():
-        for key in product((group, None), (category, None), (sentiment,)):
-            totals[key] += count
-
-    def counts(group: int | None = None, category: int | None = None) -> list[int]:
-        return [totals[group, category, sentiment] for sentiment in range(len(sentiments))]
-
-    reviews: Counter[Group] = Counter()
-    for value, count in census.values.items():
-        reviews[groups.group_of[value]] += count
-
-    category_parts = [
-        Part(category, counts(category=index), rank(store, sentiments, BRIEF, category=index))
-        for index, category in enumerate(categories.groups)
-        if "category" in census.elements
-    ]
-    group_parts = [
-        Part(
-            group,
-            counts(index),
-            rank(store, sentiments, BRIEF, grp=index),
-            reviews[group],
-            [counts(index, category) for category in range(len(category_parts))],
-        )
-        for index, group in enumerate(groups.groups)
-        if compared is not None
-    ]
-    rankings = rank(store, sentiments, FULL)
-    return Summary(census, sentiments, counts(), rankings, category_parts, group_parts, compared)
+    for flag, name in options.columns:
+        if find_column(census.columns, name) is None:
+            names = ", ".join(map(tidy, list(census.columns)[:50]))
+            remedy = (
+                f"Give {flag} one of: {names}."
+                if names
+                else f"It has only text and quads, so leave out {flag}."
+            )
+            raise QuadgenError(f"{source} has no column {name!r}. {remedy}")

@@ -1,4 +1,7 @@
+import json
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
@@ -12,7 +15,7 @@ DEV = DATA / "sample/dev.jsonl"
 
 
 def report(*arguments, **options):
-    return CliRunner().invoke(main, ["report", *map(str, arguments)], **options)
+    return CliRunner().invoke(main, ["report", "--no-themes", *map(str, arguments)], **options)
 
 
 def dated(path):
@@ -56,6 +59,50 @@ def test_data_is_never_overwritten(tmp_path, output, message):
     assert result.exit_code != 0
     assert message in result.stderr
     assert (tmp_path / output).read_bytes() == DEV.read_bytes()
+
+
+@pytest.mark.parametrize("suffix", ["json", "xlsx"])
+def test_a_report_replaces_an_earlier_report_but_not_reviews(tmp_path, suffix):
+    reviews = dated(tmp_path / f"reviews.{suffix}")
+    before = reviews.read_bytes()
+    assert "exists and is not a report" in report(DEV, "-o", reviews).stderr
+    assert reviews.read_bytes() == before
+    assert [report(DEV, "-o", tmp_path / f"summary.{suffix}").exit_code for _ in range(2)] == [0, 0]
+
+
+def test_the_options_reach_the_report(tmp_path):
+    fields = {"day": "01/02/2025", "stars": "4/5", "shop": "North", "till": 2}
+    write_reviews((replace(each, fields=fields) for each in read_labelled(DEV)), tmp_path / "out.csv")
+    options = [
+        "--date",
+        "day",
+        "--date-order",
+        "mdy",
+        "--rating",
+        "stars",
+        "--by",
+        "shop",
+        "--by",
+        "till",
+        "--title",
+        "Soups",
+    ]
+    assert report(tmp_path / "out.csv", *options, "-o", tmp_path / "out.json").exit_code == 0
+    data = json.loads((tmp_path / "out.json").read_bytes())
+    assert (data["overview"]["title"], data["overview"]["mean_rating"]) == ("Soups", 4)
+    assert data["periods"][0]["start"] == "2024-12-30"
+    assert [(group["column"], group["value"]) for group in data["groups"]] == [
+        ("shop", "North"),
+        ("till", "2"),
+    ]
+
+
+def test_no_themes_imports_no_torch():
+    program = (
+        "import sys, quadgen.cli; quadgen.cli.main(standalone_mode=False); sys.exit('torch' in sys.modules)"
+    )
+    command = [sys.executable, "-c", program, "report", str(DEV), "--no-themes"]
+    assert b"Complaints" in subprocess.run(command, capture_output=True, check=True).stdout
 
 
 def test_raw_reviews_are_sent_to_predict():

@@ -9,7 +9,7 @@ from quadgen.report.dates import Dates
 
 
 def months(*values, order=None):
-    return [f"{month:%Y-%m}" for month in Dates(values).months("The column", order).values()]
+    return [f"{month:%Y-%m}" for month in Dates(values).days("The column", order).values()]
 
 
 @pytest.mark.parametrize(
@@ -38,6 +38,19 @@ def test_spellings_of_a_day_in_march(value):
 )
 def test_other_values_are_not_dates(value):
     assert months(value) == []
+
+
+@pytest.mark.parametrize(
+    "value",
+    ["45718", "45718.75", "1740907800", "1740907800.5", "1740907800000", "1740907800000000000", "20250302"],
+)
+def test_unix_times_and_spreadsheet_serials_are_days(value):
+    assert Dates([value], numbers=True).days("The column") == {value: date(2025, 3, 2)}
+
+
+@pytest.mark.parametrize("value", ["0", "5", "2025", "10001", "99999", "12345678", "9" * 19])
+def test_other_numbers_are_not(value):
+    assert Dates([value], numbers=True).readings == {}
 
 
 def test_one_date_settles_the_order_of_its_column():
@@ -69,6 +82,6 @@ def test_dates_that_contradict_each_other_or_the_option_are_refused():
 )
 def test_a_column_is_read_rightly_or_called_ambiguous(days, spelling):
     try:
-        assert months(*(f"{day:{spelling}}" for day in days)) == [f"{day:%Y-%m}" for day in days]
+        assert list(Dates(f"{day:{spelling}}" for day in days).days("The column").values()) == days
     except QuadgenError as error:
         assert "ambiguous" in str(error)

@@ -3,25 +3,22 @@ from datetime import datetime
 
 import pytest
 
-from quadgen import Quad, QuadgenError, Review, Span
+from quadgen import QuadgenError, Review
 from quadgen.report import render_report
 from quadgen.report.groups import MAX_GROUPS, MAX_MONTHS
+from quadgen.report.rankings import MAX_THEMES
 from quadgen.report.sentiments import MAX_SENTIMENTS
-from quadgen.report.summary import MAX_CATEGORIES, summarise
-
-
-def review(aspect="soup", opinion="cold", sentiment="negative", category="food", confidence=None, **fields):
-    quad = Quad(aspect and Span(aspect), category, opinion and Span(opinion), sentiment, confidence)
-    return Review(f"The {aspect} was {opinion}.", [quad], fields=fields)
+from quadgen.report.summary import MAX_CATEGORIES
+from tests.report.reviews import review, summarise
 
 
 def rankings(part):
-    return {each.title: [(aspect.name, aspect.count) for aspect in each.aspects] for each in part.rankings}
+    return {each.title: [(row.theme.name, row.reviews) for row in each.rows] for each in part.rankings}
 
 
 def groups(values, **options):
     summary = summarise((review(shop=value) for value in values), by="shop", **options)
-    return [(part.group.name, part.reviews) for part in summary.groups]
+    return [(part.group.name, part.reviews) for part in summary.comparisons[0].parts]
 
 
 def test_every_review_and_opinion_is_counted():
@@ -45,45 +42,68 @@ def test_every_review_and_opinion_is_counted():
 def test_spellings_of_a_term_or_a_label_are_counted_together():
     summary = summarise(
         [
-            review("Soup", "Wasn’t hot", "Negative", "FOOD#QUALITY"),
-            review("soup", "wasn't  hot", "negative", "food quality"),
+            review("Soup", "wasn’t hot", "Negative", "FOOD#QUALITY"),
+            review("soup", "Wasn't  hot", "negative", "food quality"),
             review("iPad", "slow", "negative", "food quality"),
         ]
     )
-    assert rankings(summary) == {"Most criticised": [("soup", 2), ("iPad", 1)]}
-    assert [(word.text, word.count) for word in summary.rankings[0].aspects[0].words] == [("wasn't hot", 2)]
+    assert rankings(summary) == {"Complaints": [("soup", 2), ("iPad", 1)]}
+    assert [(each.text, each.reviews) for each in summary.rankings[0].rows[0].wordings] == [("wasn't hot", 2)]
     assert [(part.group.name, part.counts) for part in summary.categories] == [("food quality", [3])]
 
 
 def test_an_accent_may_be_one_character_or_two():
     spellings = ["caf\u00e9", "cafe\u0301"]
     summary = summarise((review(word, category=word, shop=word) for word in spellings), by="shop")
-    assert rankings(summary) == {"Most criticised": [("café", 2)]}
-    assert len(summary.categories) == len(summary.groups) == 1
+    assert rankings(summary) == {"Complaints": [("café", 2)]}
+    assert len(summary.categories) == len(summary.comparisons[0].parts) == 1
 
 
-def test_an_implicit_aspect_goes_under_its_category_apart_from_the_same_word():
-    [ranking] = summarise([review("food"), review(None), review(None, None), review(None, None)]).rankings
-    assert [(a.name, a.implicit, a.count) for a in ranking.aspects] == [("food", True, 3), ("food", False, 1)]
-    assert [word.text for word in ranking.aspects[0].words] == ["cold", ""]
+def test_a_theme_counts_reviews_and_says_how_many_repeat_a_text():
+    twice = Review("Cold, thin soups", review("soups").quads + review("soups", "thin").quads)
+    summary = summarise(
+        [twice, review(), review(), replace(review(), text="the  soup was COLD."), review("tea")]
+    )
+    soup = summary.rankings[0].rows[0]
+    assert (soup.theme.name, soup.reviews, soup.opinions, soup.repeats) == ("soup", 4, 5, 2)
+    assert [(wording.text, wording.reviews) for wording in soup.wordings] == [("cold", 4), ("thin", 1)]
+    assert sorted(quote.copies for quote in soup.wordings[0].quotes) == [1, 3]
+    assert summary.census.repeats == 2
+
+
+def test_pronouns_and_the_product_never_head_a_list():
+    general = [
+        review("it", "awful"),
+        review(None, "bad"),
+        replace(review("kettle", "bad"), text="this kettle"),
+    ]
+    summary = summarise(
+        [*general * 3, review("kettle", "leaks"), review(None, "leaks"), review("lid", "bad")]
+    )
+    assert rankings(summary) == {"Complaints": [("leaks", 2), ("lid", 1)]}
+    assert [(row.theme.name, row.reviews) for row in summary.rankings[0].rest] == [("general blame", 9)]
+    assert summary.themed.product_names == ["kettle"]
+
+
+def test_themes_past_the_limit_share_a_row_and_no_opinion_is_lost():
+    [ranking] = summarise([review(f"dish{n}") for n in range(MAX_THEMES + 4)] * 2).rankings
+    assert len(ranking.rows) == MAX_THEMES
+    assert [(row.theme.name, row.opinions) for row in ranking.rest] == [("everything else", 8)]
 
 
 def quoted_rows(reviews):
-    return [quote.row for quote in summarise(reviews).rankings[0].aspects[0].words[0].quotes]
+    return [quote.row for quote in summarise(reviews).rankings[0].rows[0].wordings[0].quotes]
 
 
 def test_quotes_are_the_surest_and_differ():
     texts = {0.2: "a", 0.9: "b", 0.8: "b", 0.5: "c", 0.6: "d"}
-    assert quoted_rows(replace(review(confidence=sure), text=text) for sure, text in texts.items()) == [
-        1,
-        4,
-        3,
-    ]
+    assert quoted_rows(replace(review(confidence=sure), text=text) for sure, text in texts.items()) == [1, 4]
 
 
-def test_with_no_span_to_highlight_a_short_review_is_quoted_first():
-    long = replace(review(None, None, confidence=0.9), text="So much to say. " * 50)
-    assert quoted_rows([long, review(None, None, confidence=0.4)]) == [1, 0]
+def test_a_complaint_that_cannot_be_traced_is_counted_and_not_quoted():
+    [ranking] = summarise([replace(review(None, None), text="Lovely place. There was a fly.")]).rankings
+    [row] = ranking.rest
+    assert (row.theme.name, row.reviews, row.wordings[0].quotes) == ("everything else", 1, [])
 
 
 def test_graded_sentiments_keep_their_order_and_share_a_ranking():
@@ -92,8 +112,8 @@ def test_graded_sentiments_keep_their_order_and_share_a_ranking():
     names = [sentiment.name for sentiment in summary.sentiments]
     assert names == ["very_positive", "POS", "Neutral", "NEG", "very negative", "conflict"]
     assert list(rankings(summary).items()) == [
-        ("Most praised", [("soup", 2)]),
-        ("Most criticised", [("soup", 2)]),
+        ("Complaints", [("soup", 2)]),
+        ("Praise", [("soup", 2)]),
         ("Most often “Neutral”", [("soup", 1)]),
         ("Most often “conflict”", [("soup", 1)]),
     ]
@@ -116,11 +136,34 @@ def test_groups_have_their_own_counts_and_rankings():
         ],
         by="shop",
     )
-    north, south, blank = summary.groups
+    north, south, blank = summary.comparisons[0].parts
     assert (north.group.name, north.reviews, north.counts) == ("North", 3, [1, 1])
     assert north.counts_by_category == [[0, 1], [1, 0]]
-    assert rankings(south) == {"Most criticised": [("bread", 1)]}
+    assert rankings(south) == {"Complaints": [("bread", 1)]}
     assert (blank.group.name, blank.reviews, blank.counts) == ("not given", 1, [0, 0])
+
+
+def test_each_column_has_the_themes_that_set_its_values_apart():
+    reviews = [review("lid" if n < 20 else "cord", model="Mini", batch=n % 2) for n in range(40)]
+    reviews += [review("lid" if n < 2 else "cord", model="Max", batch=n % 2) for n in range(60)]
+    model, batch = summarise(
+        [*reviews, review("plug", model="Go", batch=0)], by=["model", "batch"]
+    ).comparisons
+    assert {
+        part.group.name: [(theme.name, *counts) for theme, counts in part.distinctions]
+        for part in model.parts
+    } == {
+        "Max": [("cord", 58, 60, 20, 41)],
+        "Mini": [("lid", 20, 40, 2, 61)],
+        "Go": [],
+    }
+    assert [part.distinctions for part in batch.parts] == [[], []]
+
+
+def test_numbers_are_dates_only_in_a_column_that_is_named_so():
+    reviews = [review(zip="45718", unixReviewTime=1740907800)]
+    comparisons = summarise(reviews, by=["zip", "unixReviewTime"]).comparisons
+    assert [each.parts[0].group.name for each in comparisons] == ["45718", "March 2025"]
 
 
 def test_months_and_numbers_come_in_their_own_order():
@@ -146,15 +189,20 @@ def test_many_values_are_bounded_and_none_is_lost():
 
 def test_the_page_stops_growing_with_the_input():
     def size(count):
-        return len(render_report((review(f"dish {n}", shop=n) for n in range(count)), by="shop"))
+        return len(
+            render_report((review(f"dish {n // 2}", shop=n) for n in range(count)), by="shop", themes=False)
+        )
 
-    assert size(5000) < 1.05 * size(100)
+    assert size(1500) < 1.2 * size(150)
 
 
 def test_half_an_emoji_is_replaced_wherever_it_stands():
     half = "a\ud83d"
     reviews = [review(half, half, half, half, shop=half), Review("", skipped=half)]
-    assert "<bdi>a?</bdi>" in render_report(reviews, source=half, by="shop").encode().decode()
+    assert (
+        "<bdi>a?</bdi>"
+        in render_report(reviews, source=half, title=half, by="shop", themes=False).encode().decode()
+    )
 
 
 @pytest.mark.parametrize(
