@@ -11,12 +11,14 @@ from typing import Any
 import click
 
 from quadgen.cli._input import reading_options
+from quadgen.errors import QuadgenError
 from quadgen.files import atomic_path, refuse_overwrite
-from quadgen.formats import read_labelled, write_reviews
+from quadgen.formats import input_files, read_labelled, write_reviews
 from quadgen.formats.annotation import label_studio
-from quadgen.formats.check import describe
+from quadgen.formats.check import Check
 from quadgen.formats.corpora import registry
 from quadgen.formats.reading import iter_any
+from quadgen.formats.tables.columns import printable
 from quadgen.formats.writing import BENCHMARKS, SUFFIXES, refusing_pairs
 from quadgen.quads import Review
 
@@ -58,11 +60,13 @@ def get(names: tuple[str, ...], output: Path | None) -> None:
 @command.command()
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 @click.option("--base", metavar="MODEL", help="Also list the characters that this model's tokenizer lacks.")
+@click.option("--all", "in_full", is_flag=True, help="Show long lists in full.")
 @reading_options
-def check(sources: tuple[str, ...], base: str | None, reading: dict[str, Any]) -> None:
+def check(sources: tuple[str, ...], base: str | None, in_full: bool, reading: dict[str, Any]) -> None:
     """Count labels, and find spans that are not in their text and reviews that splits share.
 
-    Give the training data first. A benchmark's name stands for all its splits.
+    Give the training data first. A benchmark's name stands for all its splits. The exit status is 1 if
+    there are any such spans or reviews, or bad rows.
     """
     names = [name for source in sources for name in _splits(source)]
     sets = {name: read_labelled(name, **reading) for name in names}
@@ -71,9 +75,13 @@ def check(sources: tuple[str, ...], base: str | None, reading: dict[str, Any]) -
         from quadgen.models.adapter import load_tokenizer
 
         unknown = load_tokenizer(base).unknown_characters
-    click.echo("\n".join(describe(sets, unknown)).rstrip())
+    found = Check(unknown, in_full)
+    click.echo("\n".join(found.lines(sets)).rstrip())
     if not base:
         logger.info("Add --base MODEL to see the characters that its tokenizer lacks.")
+    if found.faults:
+        counts = (f"{title}: {count:,}" for title, count in found.faults.items())
+        raise QuadgenError(f"The data has faults, listed above ({'; '.join(counts)}).")
 
 
 def _splits(source: str) -> list[str]:
@@ -84,7 +92,7 @@ def _splits(source: str) -> list[str]:
 
 
 @command.command()
-@click.argument("source")
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 @click.option(
     "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Default: standard output."
 )
@@ -94,17 +102,18 @@ def _splits(source: str) -> list[str]:
     help="Default: as the output's name ends, or jsonl.",
 )
 @reading_options
-def convert(source: str, output: Path | None, to: str | None, reading: dict[str, Any]) -> None:
+def convert(sources: tuple[str, ...], output: Path | None, to: str | None, reading: dict[str, Any]) -> None:
     """Write reviews and their labels in another format.
 
     label-studio writes tasks to a .json file, and their labelling config beside it.
     """
-    refuse_overwrite(output, source)
-    reviews = iter_any(source, **reading)
+    inputs = input_files(sources)
+    refuse_overwrite(output, *inputs)
+    reviews = iter_any(sources, **reading)
     if to in BENCHMARKS:
         reviews = _noting_losses(reviews, to)
     if to == "label-studio":
-        _write_label_studio(refusing_pairs(reviews), source, output)
+        _write_label_studio(refusing_pairs(reviews), inputs, output)
     elif output is None:
         if to in ("xlsx", "parquet") and sys.stdout.isatty():
             raise click.UsageError(f"{to} is not text. Name a file with -o.")
@@ -123,20 +132,21 @@ def _noting_losses(reviews: Iterable[Review], to: str) -> Iterator[Review]:
     left_out: dict[str, None] = {}
     for review in reviews:
         left_out |= dict.fromkeys(review.fields)
-        if any(quad.confidence is not None for quad in review.quads or ()):
-            left_out["confidence"] = None
+        for name in ("confidence", "evidence"):
+            if any(getattr(quad, name) is not None for quad in review.quads or ()):
+                left_out[name] = None
         yield review
     if left_out:
         logger.warning(
-            "The %s format holds only text and labels. Left out: %s.", to.upper(), ", ".join(left_out)
+            "The %s format holds only text and labels. Left out: %s.", to.upper(), printable(", ".join(left_out))
         )
 
 
-def _write_label_studio(reviews: Iterable[Review], source: str, output: Path | None) -> None:
+def _write_label_studio(reviews: Iterable[Review], inputs: list[Path], output: Path | None) -> None:
     if output is None or output.suffix.lower() != ".json":
         raise click.UsageError("Name a .json file for the tasks with -o.")
     config = output.with_suffix(".config.xml")
-    refuse_overwrite(config, source)
+    refuse_overwrite(config, *inputs)
     with atomic_path(output) as tasks_partial, atomic_path(config) as config_partial:
         label_studio.write(reviews, tasks_partial, config_partial)
     logger.info(

@@ -1,81 +1,115 @@
 """What to know about labelled data before training on it."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import combinations
 
-from quadgen.quads import SPAN_ELEMENTS, Review, Schema, label_key
+from quadgen.formats.source import BAD_ROW
+from quadgen.formats.tables.columns import printable
+from quadgen.quads import SPAN_ELEMENTS, Review, Schema, Span, label_key
 from quadgen.text import View
 
 UnknownCharacters = Callable[[str], list[str]]
+_SHOWN = 20  # lines of each list
+_PUNCTUATION = str.maketrans(dict.fromkeys('.,!?;:()"', " , "))
+_NOT_LETTERS = re.compile(r"[\W_]+")
 
 
-def describe(sets: Mapping[str, Sequence[Review]], unknown: UnknownCharacters | None) -> Iterator[str]:
-    """The lines of a report on each set, and on what the sets share."""
-    for name, reviews in sets.items():
-        yield name
-        yield from (f"  {line}" for line in _describe_set(reviews, unknown))
-        yield ""
-    for (name, reviews), (other_name, others) in combinations(sets.items(), 2):
-        yield f"{other_name} against {name}"
-        yield from (f"  {line}" for line in _compare(others, reviews))
-        yield ""
+@dataclass
+class Check:
+    """Describes sets of reviews, and counts on the way the faults that would spoil training or a score."""
 
+    unknown: UnknownCharacters | None = None
+    in_full: bool = False
+    faults: Counter[str] = field(default_factory=Counter)
 
-def _describe_set(reviews: Sequence[Review], unknown: UnknownCharacters | None) -> Iterator[str]:
-    schema = Schema.of_any(reviews)
-    quads = [quad for review in reviews for quad in review.labels or ()]
-    texts = Counter(filter(None, (_letters(review.text) for review in reviews)))
-    yield f"reviews: {len(reviews):,}"
-    yield f"  with no opinion: {sum(review.labels == [] for review in reviews):,}"
-    yield f"  not labelled: {sum(review.labels is None for review in reviews):,}"
-    yield f"  repeating an earlier text: {texts.total() - len(texts):,}"
-    yield f"{'quads' if schema.has_quads else 'labels'} ({', '.join(schema.elements)}): {len(quads):,}"
-    for element in SPAN_ELEMENTS:
-        if element in schema.elements and schema.has_quads:
-            yield f"  with an implicit {element}: {sum(getattr(quad, element) is None for quad in quads):,}"
-    for title, element, labels in (
-        ("sentiments", "sentiment", schema.sentiments),
-        ("categories", "category", schema.categories),
-    ):
-        if labels:
+    def lines(self, sets: Mapping[str, Sequence[Review]]) -> Iterator[str]:
+        """A report on each set, and on what the sets share."""
+        texts = {name: [_letters(review.text) for review in reviews] for name, reviews in sets.items()}
+        schemas = {name: Schema.of_any(reviews) for name, reviews in sets.items()}
+        for name, reviews in sets.items():
+            yield from _block(name, self._describe(reviews, texts[name], schemas[name]))
+        for earlier, later in combinations(sets, 2):
+            origins = {
+                text: review.origin for review, text in zip(sets[earlier], texts[earlier], strict=True)
+            }
+            pairs = zip(sets[later], texts[later], strict=True)
+            shared = [
+                f"{review.origin} = {origins[text]}" for review, text in pairs if text and text in origins
+            ]
+            known = set(map(label_key, _labels(schemas[earlier])))
+            unseen = [label for label in _labels(schemas[later]) if label_key(label) not in known]
+            lines = [*self._faults("reviews in both", shared), *self._list("labels that are new", unseen)]
+            yield from _block(f"{later} against {earlier}", lines)
+
+    def _describe(self, reviews: Sequence[Review], texts: Sequence[str], schema: Schema) -> Iterator[str]:
+        quads = [quad for review in reviews for quad in review.labels or ()]
+        written = [review for review in reviews if review.text.strip()]
+        bad = [review for review in reviews if (review.skipped or "").startswith(BAD_ROW)]
+        yield f"reviews: {len(reviews):,}"
+        yield f"  empty: {len(reviews) - len(written) - len(bad):,}"
+        yield f"  with no opinion: {sum(review.labels == [] for review in written):,}"
+        yield f"  not labelled: {sum(review.labels is None for review in written):,}"
+        yield f"  repeating an earlier text: {sum(map(bool, texts)) - len(set(texts) - {''}):,}"
+        yield f"{'quads' if schema.has_quads else 'labels'} ({', '.join(schema.elements)}): {len(quads):,}"
+        for element in SPAN_ELEMENTS:
+            if element in schema.elements and schema.has_quads:
+                yield f"  with an implicit {element}: {sum(getattr(q, element) is None for q in quads):,}"
+        for title, element, labels in (
+            ("sentiments", "sentiment", schema.sentiments),
+            ("categories", "category", schema.categories),
+        ):
             spelling = {label_key(label): label for label in labels}
-            counts = Counter(spelling[label_key(getattr(quad, element))] for quad in quads)
-            yield from _section(title, [f"{count:>6,}  {label}" for label, count in counts.most_common()])
-    yield from _section("spans not in their text", list(_lost_spans(reviews)))
-    if unknown:
-        characters = Counter(char for review in reviews for char in set("".join(View.of(review.text).words)))
-        lacking = set(unknown("".join(characters)))
-        shown = " ".join(f"{char} ({count:,})" for char, count in characters.most_common() if char in lacking)
-        yield f"characters that the tokenizer lacks (in how many reviews): {shown or 'none'}"
+            counts: Counter[str] = Counter()
+            for label, count in Counter(getattr(quad, element) for quad in quads if labels).items():
+                counts[spelling[label_key(label)]] += count
+            if labels:
+                yield from self._list(
+                    title, [f"{count:>6,}  {label}" for label, count in counts.most_common()]
+                )
+        if bad:
+            yield from self._faults("bad rows", [f"{review.origin}: {review.skipped}" for review in bad])
+        lost = [f"{review.origin}: {span.text!r}" for review in reviews for span in lost_spans(review)]
+        yield from self._faults("spans not in their text", lost)
+        if self.unknown:
+            characters = Counter(char for r in reviews for char in set("".join(View.of(r.text).words)))
+            lacking = set(self.unknown("".join(characters)))
+            shown = [f"{char} ({count:,})" for char, count in characters.most_common() if char in lacking]
+            yield from self._list("characters that the tokenizer lacks (in how many reviews)", shown)
+
+    def _faults(self, title: str, lines: Sequence[str]) -> Iterator[str]:
+        self.faults += Counter({title: len(lines)})
+        return self._list(title, lines)
+
+    def _list(self, title: str, lines: Sequence[str]) -> Iterator[str]:
+        shown = lines if self.in_full else lines[:_SHOWN]
+        yield f"{title}: {len(lines):,}"
+        yield from (f"  {line}" for line in shown)
+        if len(lines) > len(shown):
+            yield f"  and {len(lines) - len(shown):,} more, which --all lists"
 
 
-def _lost_spans(reviews: Iterable[Review]) -> Iterator[str]:
-    for review in reviews:
-        view = View.of(review.text)
-        for quad in review.labels or ():
-            yield from (f"{review.origin}: {span.text!r}" for span in quad.spans if not view.locate(span))
+def lost_spans(review: Review) -> list[Span]:
+    """The labelled spans that are not whole words of the text."""
+    spans = [span for label in review.labels or () for span in label.spans]
+    # Making a view is slow, and is not needed for plain words that stand between spaces or punctuation.
+    if not any(mark in review.text for mark in ("<", "&", " '", "`")) and review.text.isascii():
+        spaced = f" {review.text.translate(_PUNCTUATION)} "
+        spans = [s for s in spans if not (s.text.replace(" ", "").isalnum() and f" {s.text} " in spaced)]
+    view = View.of(review.text) if spans else None
+    return [span for span in spans if view and not view.locate(span)]
 
 
-def _compare(reviews: Sequence[Review], earlier: Sequence[Review]) -> Iterator[str]:
-    origins = {_letters(review.text): review.origin for review in earlier}
-    shared = [(review, text) for review in reviews if (text := _letters(review.text)) and text in origins]
-    yield from _section(
-        "reviews in both", [f"{review.origin} = {origins[text]}" for review, text in shared], 10
-    )
-    known, schema = Schema.of_any(earlier), Schema.of_any(reviews)
-    keys = set(map(label_key, known.categories + known.sentiments))
-    unseen = [label for label in schema.categories + schema.sentiments if label_key(label) not in keys]
-    yield from _section("labels that are new", unseen)
+def _block(title: str, lines: Iterable[str]) -> Iterator[str]:
+    yield from map(printable, [title, *(f"  {line}" for line in lines), ""])
 
 
-def _section(title: str, lines: Sequence[str], limit: int | None = None) -> Iterator[str]:
-    yield f"{title}: {len(lines):,}"
-    yield from (f"  {line}" for line in lines[:limit])
-    if limit and len(lines) > limit:
-        yield f"  and {len(lines) - limit:,} more"
+def _labels(schema: Schema) -> tuple[str, ...]:
+    return schema.categories + schema.sentiments
 
 
 def _letters(text: str) -> str:
     """What a sentence keeps when it is lower-cased or split into words in another way."""
-    return "".join(filter(str.isalnum, text.lower()))
+    return _NOT_LETTERS.sub("", text.lower())

@@ -4,20 +4,27 @@ import base64
 import json
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, time
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
 from quadgen.errors import QuadgenError
-from quadgen.formats.source import Source
-from quadgen.formats.tables.columns import Row, names_text
+from quadgen.formats import nested
+from quadgen.formats.source import BadRow, Row, Source
 
 _CHUNK = 1 << 16
-_WRAPPERS = ("data", "items", "records", "results", "rows", "value")
+_MAX_DEPTH = 100
+# Keys of a labelled record, whose arrays hold labels and not reviews.
+_LABEL_KEYS = {"quads", "pairs", "annotations", "predictions", "quadruples", "relations"}
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 _NOT_SPACE = re.compile(r"\S")
 _OPENING = re.compile(r"""\s*(?:\[\s*)?\{\s*(?:"|\}|'\w+':)|\s*\[\s*(?:"|\]\s*$)""")
+
+
+class _Invalid(QuadgenError):
+    cause = ""
 
 
 class _Stream:
@@ -52,17 +59,25 @@ class _Stream:
                 raise self.error(error.msg.removesuffix(" at"), error.pos) from error
             except (RecursionError, ValueError) as error:
                 raise self.error("a value is too large or too deeply nested", self.position) from error
+            brackets = sum(self.text.count(bracket, self.position, end) for bracket in "[{")
+            if brackets > _MAX_DEPTH and isinstance(value, dict | list) and _is_too_deep(value):
+                raise self.error(f"it is too deeply nested, past {_MAX_DEPTH} levels", self.position)
             self._advance(end)
             return value, origin
+
+    def skip_line(self) -> None:
+        self._advance(self.text.find("\n", self.position) + 1 or len(self.text))
 
     def error(self, cause: str, position: int) -> QuadgenError:
         line = self.line + self.text.count("\n", self.position, position)
         start = "" if line == self.line else f" in the record that starts on line {self.line}"
         before = self.text[max(0, position - 20) : position].rpartition("\n")[2]
         near = before + self.text[position : position + 20].partition("\n")[0]
-        return QuadgenError(
+        error = _Invalid(
             f"{self.source.at(line)}: not valid JSON{start}, near {near!r} ({cause}). Correct or remove it."
         )
+        error.cause = f"not valid JSON ({cause})"
+        return error
 
     def _advance(self, position: int) -> None:
         self.line += self.text.count("\n", self.position, position)
@@ -76,48 +91,57 @@ class _Stream:
         return bool(more)
 
 
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(_MAX_DEPTH):
+        children = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [child for child in chain.from_iterable(children) if isinstance(child, dict | list)]
+    return bool(level)
+
+
 def recognises(head: list[str]) -> bool:
     return bool(_OPENING.match("".join(line[:100] for line in head[:3])))
 
 
-def rows(source: Source) -> Iterator[Row]:
-    """The objects of JSON lines, of an array, or of the one array in an object such as {"reviews": [...]}."""
-    values = _values(source)
+def rows(source: Source, paths: Sequence[str]) -> Iterator[Row | BadRow]:
+    """The records of JSON lines, of an array, or inside an object such as {"reviews": [...]}."""
+    head = source.head()
+    values = _values(source, head)
     first = list(islice(values, 2))
-    if len(first) == 1 and (items := _wrapped(first[0][0])) is not None:
-        first = [(item, source.at(number, "record")) for number, item in enumerate(items, 1)]
-    for value, origin in chain(first, values):
-        if not isinstance(value, dict | str):
-            raise QuadgenError(
-                f'{origin}: {dumps(value):.60} is not a record. Write it as {{"text": "..."}}.'
-            )
-        yield value if isinstance(value, dict) else {"text": value}, origin
+    match first:
+        case [(dict(document), _)] if head[0].lstrip().startswith("{") and _LABEL_KEYS.isdisjoint(document):
+            if (items := nested.unwrapped(document, paths, source.name)) is not None:
+                first = [(item, source.at(number, "record")) for number, item in enumerate(items, 1)]
+    for row in chain(first, values):
+        match row:
+            case BadRow() | (dict(), _):
+                yield row
+            case (str(text), origin):
+                yield {"text": text}, origin
+            case (value, origin):
+                yield BadRow(origin, f"{dumps(value):.60} is not a record", 'Write it as {"text": "..."}')
 
 
-def _wrapped(value: Any) -> list[Any] | None:
-    if not isinstance(value, dict) or "annotations" in value or "predictions" in value:
-        return None
-    if any(isinstance(item, str) and (names_text(key) or key == "raw_words") for key, item in value.items()):
-        return None
-    arrays = [
-        item
-        for key, item in value.items()
-        if isinstance(item, list) and (names_text(key) or key in _WRAPPERS)
-    ]
-    return arrays[0] if len(arrays) == 1 else None
-
-
-def _values(source: Source) -> Iterator[tuple[Any, str]]:
+def _values(source: Source, head: list[str]) -> Iterator[tuple[Any, str] | BadRow]:
+    is_whole = [line.startswith("{") and line.rstrip().endswith("}") for line in head]
+    # Only where each line is a record does the next line make a fresh start.
+    by_line = len(head) > 1 and (is_whole[0] or (2 * sum(is_whole) > len(head) and head[0][0] != "["))
     with source.open() as file:
         stream = _Stream(file, source)
         while stream.peek():
-            if not stream.take("["):
+            if by_line:
+                try:
+                    yield stream.value()
+                except _Invalid as error:
+                    yield BadRow(source.at(stream.line), error.cause, "Correct or remove the line")
+                    stream.skip_line()
+            elif not stream.take("["):
                 yield stream.value()
-                continue
-            while not stream.take("]"):
-                yield stream.value()
-                if not stream.take(",") and stream.peek() != "]":
-                    raise stream.error("Expecting ',' or ']'", stream.position)
+            else:
+                while not stream.take("]"):
+                    yield stream.value()
+                    if not stream.take(",") and stream.peek() != "]":
+                        raise stream.error("Expecting ',' or ']'", stream.position)
 
 
 def plain(value: Any) -> Any:
@@ -136,7 +160,13 @@ def plain(value: Any) -> Any:
 
 
 def dumps(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
+    """JSON that UTF-8 can hold: half an emoji, in which a text cut short may end, is written as an escape."""
+    return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode()
+
+
+def without_half_characters(text: str) -> str:
+    """For every format but JSON, as no other can hold half an emoji."""
+    return text if text.isascii() else _HALF_CHARACTER.sub("\ufffd", text)
 
 
 def cell_text(value: Any) -> str:
@@ -158,5 +188,4 @@ def write_array(records: Iterable[Any], path: Path) -> None:
 
 
 def _create(path: Path) -> IO[str]:
-    # Half an emoji, which a text cut short may end in, has no UTF-8 but does have a JSON escape.
-    return path.open("w", encoding="utf-8", errors="backslashreplace", newline="\n")
+    return path.open("w", encoding="utf-8", newline="\n")

@@ -9,6 +9,7 @@ from quadgen.errors import QuadgenError
 from quadgen.formats.json_text import plain
 from quadgen.formats.tables.columns import number, whole_number
 from quadgen.quads import ELEMENTS, PAIR_ELEMENTS, SPAN_ELEMENTS, Pair, Quad, Review, Span
+from quadgen.text import View
 
 _KEYS = ("row", "text", "fields", "quads", "skipped")
 _QUAD = '{"aspect": "soup", "category": "food quality", "opinion": "cold", "sentiment": "negative"}'
@@ -110,6 +111,12 @@ def with_evidence(quad: Quad, sentence: str, text: str, start: int | None = None
     return replace(quad, evidence=evidence)
 
 
+def is_record(cells: Mapping[str, Any]) -> bool:
+    if has_pairs(cells):
+        return bool(cells["pairs"]) or "fields" in cells  # an empty list alone could be anybody's
+    return isinstance(cells.get("quads", ""), list | None)
+
+
 def has_pairs(record: Mapping[str, Any]) -> bool:
     """Whether this is a record of pairs, and not one with a user's own column of that name."""
     pairs = record.get("pairs")
@@ -150,6 +157,21 @@ def span_of(words: str, text: str, start: Any = None, end: Any = None) -> Span |
     if is_placeholder(words) and not (words[:1].isalpha() and re.search(rf"\b{words}\b", text)):
         return None
     return Span(words)
+
+
+def placed(quad: Quad, review: Review) -> tuple[Span | None, Span | None]:
+    """The quad's aspect and opinion with offsets, for the formats that need them."""
+    spans = quad.aspect, quad.opinion
+    if all(span.start is not None for span in quad.spans):
+        return spans
+    found = View.of(review.text).place(*spans)
+    for span, place in zip(spans, found, strict=True):
+        if span and not place:
+            raise QuadgenError(
+                f"{review.origin}: {span.text!r} is not in the review as whole words, and this format "
+                "needs its place. Correct the label; `quadgen data check --all` lists all such spans."
+            )
+    return found
 
 
 def is_placeholder(words: str) -> bool:

@@ -1,34 +1,77 @@
-"""An input file that can be read more than once, and that names itself in messages."""
+"""Input files that can be read more than once and name themselves in messages, and how to read them."""
 
 import codecs
 import gzip
+import logging
 import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Literal, TypeVar
 
 from quadgen.errors import QuadgenError
+from quadgen.quads import Review
 
+logger = logging.getLogger(__name__)
+
+Row = tuple[dict[str, Any], str]  # the cells by column name, and their origin
+BAD_ROW = "bad row: "
+_BAD_ROWS_SHOWN = 5
+_T = TypeVar("_T")
 _HEAD_LINES = 200
-_SUFFIXES = (
-    ".csv",
-    ".tsv",
-    ".txt",
-    ".json",
-    ".jsonl",
-    ".ndjson",
-    ".parquet",
-    ".xlsx",
-    ".xls",
-    ".ods",
-    ".xml",
-)
+_MARKS = {
+    codecs.BOM_UTF8: "utf-8-sig",
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+_SUFFIXES = tuple(".csv .tsv .txt .json .jsonl .ndjson .parquet .xlsx .xlsm .xlsb .xls .ods .xml".split())  # noqa: SIM905
+
+
+@dataclass(frozen=True, slots=True)
+class BadRow:
+    """What a reader gives in place of a row that it cannot make out."""
+
+    origin: str
+    cause: str
+    remedy: str
+
+    @property
+    def review(self) -> Review:
+        return Review("", fields={"bad_row": self.origin}, skipped=BAD_ROW + self.cause, origin=self.origin)
+
+
+@dataclass(frozen=True, slots=True)
+class ReadOptions:
+    labels: Literal["ignored", "optional", "required"]
+    split: str
+    text_column: str | Sequence[str] | None = None
+    encoding: str = "utf-8"
+    header: bool = True
+    skip_bad_rows: bool = False
+
+    @property
+    def columns(self) -> list[str]:
+        names = [self.text_column] if isinstance(self.text_column, str) else self.text_column or ()
+        return list(dict.fromkeys(filter(None, names)))
+
+    def screened(self, rows: Iterable[_T]) -> Iterator[_T]:
+        """Stop at a bad row, unless the user has asked to go on."""
+        count = 0
+        for row in rows:
+            if isinstance(row, BadRow):
+                if not self.skip_bad_rows:
+                    raise QuadgenError(f"{row.origin}: {row.cause}. {row.remedy}, or add --skip-bad-rows.")
+                if (count := count + 1) <= _BAD_ROWS_SHOWN:
+                    logger.warning("%s is skipped: %s.", row.origin, row.cause)
+            yield row
+        if count > _BAD_ROWS_SHOWN:
+            logger.warning('Bad rows skipped: %s. The field "bad_row" gives the line of each.', f"{count:,}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,8 +97,7 @@ class Source:
     @contextmanager
     def open(self, newline: str | None = None) -> Iterator[IO[str]]:
         try:
-            codec = codecs.lookup(self.encoding).name
-            file = self.path.open(encoding="utf-8-sig" if codec == "utf-8" else codec, newline=newline)
+            file = self.path.open(encoding=self._codec(), newline=newline)
         except LookupError as error:
             raise QuadgenError(
                 f"There is no encoding {self.encoding!r}. Common ones are utf-8, cp1252 and utf-16."
@@ -65,9 +107,8 @@ class Source:
                 yield file
             except UnicodeError as error:
                 raise QuadgenError(
-                    f"{self.at(self._undecodable_line())}: the text is not {self.encoding}. Save the file "
-                    "as UTF-8, or name its encoding: --encoding cp1252 for a CSV from Excel on Windows, "
-                    '--encoding utf-16 for its "Unicode Text".'
+                    f"{self.at(self._undecodable_line())}: the text is not {self._codec()}. Save the file "
+                    "as UTF-8, or name its encoding: --encoding cp1252 for a CSV from Excel on Windows."
                 ) from error
 
     def lines(self) -> Iterator[tuple[str, str]]:
@@ -81,8 +122,12 @@ class Source:
         """The first lines, from which a format is recognised."""
         return [line for line, _ in islice(self.lines(), _HEAD_LINES)]
 
+    def _codec(self) -> str:
+        """A byte-order mark names the encoding."""
+        return next((codec for mark, codec in _MARKS.items() if self.begins_with(mark)), self.encoding)
+
     def _undecodable_line(self) -> int:
-        decoder = codecs.getincrementaldecoder(self.encoding)()
+        decoder = codecs.getincrementaldecoder(self._codec())()
         number = 1
         with self.path.open("rb") as file:
             try:

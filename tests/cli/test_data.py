@@ -3,10 +3,13 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from quadgen.cli import main
-from quadgen.formats.check import describe
-from quadgen.quads import Review
+from quadgen.formats.check import Check, lost_spans
+from quadgen.quads import Quad, Review, Span
+from quadgen.text import View
 
 LABELS = """id,text,aspect,category,opinion,sentiment
 1,The soup wasn't hot.,soup,food quality,wasn't hot,negative
@@ -46,8 +49,46 @@ def test_check_counts_and_finds_lost_spans_and_overlap():
 
 def test_check_counts_the_characters_that_the_model_would_meet():
     reviews = [Review("“Jalapeño” ñ"), Review("Piña &amp; lime")]
-    lines = describe({"set": reviews}, lambda text: [char for char in text if not char.isascii()])
-    assert "  characters that the tokenizer lacks (in how many reviews): ñ (2)" in list(lines)
+    lines = list(Check(lambda text: [char for char in text if not char.isascii()]).lines({"set": reviews}))
+    assert lines[-3:-1] == ["  characters that the tokenizer lacks (in how many reviews): 1", "    ñ (2)"]
+
+
+def test_check_fails_only_on_faults_and_sums_up_long_lists():
+    header = "text,aspect,sentiment\n"
+    Path("good.csv").write_text(f"{header}Cold soup.,soup,negative\n")
+    Path("bad.csv").write_text(header + "".join(f"Tea {n}.,soup,negative\n" for n in range(50)))
+    assert data("check", "good.csv").exit_code == 0
+    result = data("check", "bad.csv")
+    assert (result.exit_code, result.stdout.count("'soup'")) == (1, 20)
+    assert "and 30 more" in result.stdout
+    assert "spans not in their text: 50" in result.stderr
+    assert data("check", "bad.csv", "--all").stdout.count("'soup'") == 50
+
+
+def test_check_counts_empty_reviews_and_bad_rows_apart():
+    Path("l.jsonl").write_text('{"text": "", "quads": []}\n{"text": "Hi.", "quads": []}\n{"text": \n')
+    result = data("check", "l.jsonl", "--skip-bad-rows")
+    lines = {line.strip() for line in result.stdout.splitlines()}
+    assert {"empty: 1", "with no opinion: 1", "not labelled: 0", "bad rows: 1"} <= lines
+    assert result.exit_code == 1
+
+
+WORDS = st.lists(st.sampled_from(["is", "n", "t", "s", "'", "can", "not", "5", "b", " ", " ", ".", "<", ">"]))
+
+
+@settings(max_examples=300)
+@given(before=WORDS, words=WORDS, after=WORDS)
+def test_the_quick_look_for_a_span_agrees_with_training(before, words, after):
+    span = Span("".join(words[:3]))
+    text = "".join([*before[:4], span.text, *after[:4]])
+    assert bool(lost_spans(Review(text, [Quad(span)]))) == (not View.of(text).locate(span))
+
+
+def test_convert_takes_several_files_and_overwrites_none_in_a_folder():
+    Path("in").mkdir()
+    Path("in/more.csv").write_text(LABELS, encoding="utf-8")
+    assert len(data("convert", "labels.csv", "in").stdout.splitlines()) == 6
+    assert "also an input" in data("convert", "in", "-o", "in/more.csv").stderr
 
 
 def test_convert_to_standard_output():

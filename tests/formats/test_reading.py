@@ -1,14 +1,16 @@
+import gzip
 import io
 import json
 import logging
 import sys
-from datetime import date
+from datetime import date, datetime
 
 import openpyxl
 import pytest
 
 from quadgen import QuadgenError
-from quadgen.formats import read_labelled, read_reviews
+from quadgen.formats import input_files, read_labelled, read_reviews, write_reviews
+from quadgen.text import View
 
 SOUP, WAIT = "The soup was cold, sadly.", "We waited forever; never again."
 CLEAN = f'id,Review,Review Text\n007,5,"{SOUP}"\nNA,1,{WAIT}\n'
@@ -70,7 +72,7 @@ def test_the_review_column_is_found_and_named(saved, caplog, content, column):
         ("Text,Review", f"{WAIT},{WAIT}"),
         ("Review,id", "5,1"),
         ("Comments,Cons", f",{WAIT}"),
-        ("1,The soup was cold.", f"2,{WAIT}"),
+        ("Liked,Disliked", f"{WAIT},Wifi"),
     ],
 )
 def test_an_unclear_review_column_is_asked_for(saved, header, row):
@@ -101,14 +103,17 @@ def test_a_malformed_row_is_named_by_its_line(saved, row, cause):
 @pytest.mark.parametrize("header", ["name,text", "who,what"])
 def test_a_wide_first_row_does_not_pass_for_the_header(saved, header):
     with pytest.raises(QuadgenError, match="line 2: the row has 3 cells"):
-        read(saved("reviews.csv", f"{header}\nal,good, slow\nbo,{WAIT}\ncy,{WAIT}\n"))
+        read(
+            saved("reviews.csv", f"{header}\nal,good, slow\nbo,{WAIT}\ncy,{WAIT}\n"), text_column=header[-4:]
+        )
 
 
 @pytest.mark.parametrize("lookalike", ["Feedback, please", "Comments"])
 @pytest.mark.parametrize(("name", "header"), [("r.txt", ""), ("r.csv", "review\n"), ("r.csv", "Antwort\n")])
 def test_a_review_that_looks_like_a_header_is_a_review(saved, name, header, lookalike):
     lines = [WAIT, "We will not be back.", lookalike, SOUP, SOUP, WAIT]
-    assert texts(saved(name, header + "\n".join(lines))) == lines
+    column = "Antwort" if "Antwort" in header else None
+    assert texts(saved(name, header + "\n".join(lines)), text_column=column) == lines
 
 
 def test_empty_repeated_and_huge_reviews_each_give_a_record(saved):
@@ -143,12 +148,16 @@ def test_standard_input(monkeypatch, content):
     assert texts("-") == [SOUP, WAIT]
 
 
-@pytest.mark.parametrize(("encoding", "line"), [("cp1252", 4), ("utf-16", 1)])
-def test_another_encoding_is_suggested_and_then_read(saved, encoding, line):
-    path = saved("r.csv", CLEAN + "3,4,Nice café\n", encoding)
-    with pytest.raises(QuadgenError, match=f"line {line}: .*--encoding {encoding}"):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le"])
+def test_a_byte_order_mark_names_the_encoding(saved, encoding):
+    assert texts(saved("r.csv", "\ufefftext\nNice café\n", encoding), encoding="cp1252") == ["Nice café"]
+
+
+def test_another_encoding_is_suggested_and_then_read(saved):
+    path = saved("r.csv", CLEAN + "3,4,Nice café\n", "cp1252")
+    with pytest.raises(QuadgenError, match=r"line 4: .*--encoding cp1252"):
         read(path)
-    assert texts(path, encoding=encoding)[-1] == "Nice café"
+    assert texts(path, encoding="cp1252")[-1] == "Nice café"
     with pytest.raises(QuadgenError, match="no encoding 'ansi-7'"):
         read(path, encoding="ansi-7")
 
@@ -229,3 +238,125 @@ def test_a_file_that_cannot_be_read_says_why(saved, name, content, cause):
 def test_reviews_are_not_taken_for_labels(saved, name, content):
     with pytest.raises(QuadgenError, match="no labels"):
         read_labelled(saved(name, content))
+
+
+def test_a_packed_file_reads_as_the_file_inside(saved):
+    assert read(saved("r.csv.GZ", gzip.compress(CLEAN.encode()))) == EXPECTED
+
+
+def test_a_folder_or_a_list_is_numbered_through_and_names_each_file(saved, tmp_path):
+    files = [saved("a.csv", CLEAN), saved("b.jsonl", json.dumps({"row": 0, "text": "Fine", "quads": []}))]
+    for name in (".hidden.csv", "~$a.xlsx", "logo.png"):
+        saved(name, "text\nNot a review.")
+    assert input_files(tmp_path) == input_files([str(file) for file in files]) == files
+    for source in (tmp_path, files):
+        found = [(review.row, review.text, review.fields["file"]) for review in read_reviews(source)]
+        assert found == [(0, SOUP, str(files[0])), (1, WAIT, str(files[0])), (2, "Fine", str(files[1]))]
+
+
+@pytest.mark.parametrize("title", ["Rude waiter", "Rude waiter, etc.", "ask for Mr."])
+def test_no_sentence_runs_from_one_column_into_the_next(saved, tmp_path, title):
+    path = saved("r.csv", f'title,text\n"{title}",but good soup\n')
+    (review,) = read_reviews(path, text_column=["title", "text"])
+    view = View.of(review.text)
+    assert [view.span(run).text for run in view.sentences()] == [title, "but good soup"]
+    write_reviews([review], tmp_path / "out.csv")
+    assert read_labelled(tmp_path / "out.csv", text_column=["title", "text"]) == [review]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("r.csv", "id,text\n1,Good\n2,Cold, sadly\n3,Slow\n4,Fine\n"),
+        ("r.csv", 'id,text\n1,Good\n2,"Cold\n3,Slow\n4,"Fine"\n'),
+        ("r.csv", 'id,text\n1,Good\n2,"Cold\n3,Slow\n4,Fine\n'),
+        ("r.jsonl", '\n{"text": "Good"}\n{"text": [\n{"text": "Slow"}\n{"text": "Fine"}\n'),
+        ("r.jsonl", '\n{"text": "Good"}\n7\n{"text": "Slow"}\n{"text": "Fine"}'),
+        ("r.txt", "\nGood####[]\nCold####[[\nSlow####[]\nFine####[]\n"),
+    ],
+)
+def test_a_bad_row_costs_only_itself_and_keeps_a_record(saved, tmp_path, name, content):
+    path = saved(name, content)
+    with pytest.raises(QuadgenError, match=r"line 3: .*--skip-bad-rows"):
+        read(path)
+    reviews = list(read_reviews(path, skip_bad_rows=True))
+    assert [(review.text, bool(review.skipped)) for review in reviews] == [
+        ("Good", False),
+        ("", True),
+        ("Slow", False),
+        ("Fine", False),
+    ]
+    assert reviews[1].fields == {"bad_row": f"{path}, line 3"}
+    write_reviews(reviews, tmp_path / "out.csv")
+    assert [each.skipped for each in read_reviews(tmp_path / "out.csv")] == [each.skipped for each in reviews]
+
+
+def test_stray_quotes_do_not_join_rows_in_a_file_that_has_real_ones(saved):
+    path = saved("r.tsv", 'id\ttext\n1\t"Two\nlines"\n2\t"Best pizza\n3\tWe had the 12"\n')
+    with pytest.raises(QuadgenError, match="line 4: a cell that opens with a quote"):
+        read(path)
+
+
+@pytest.mark.parametrize("content", [f"1,Good\n2,{WAIT}\n", f"Ann\tGood\nBo\t{WAIT}\n", f"Good\n{WAIT}\n"])
+def test_a_first_review_is_not_taken_for_a_header(saved, content):
+    path = saved("r.csv", content)
+    with pytest.raises(QuadgenError, match=r"line 1: .*--no-header"):
+        read(path)
+    assert texts(path, header=False) == ["Good", WAIT]
+
+
+@pytest.mark.parametrize("lines", [[SOUP, WAIT, "Fine"], [SOUP, SOUP]])
+def test_commas_in_a_single_column_without_a_header(saved, lines):
+    assert texts(saved("r.csv", "\n".join(lines)), header=False) == lines
+
+
+@pytest.mark.parametrize(
+    ("document", "column", "fields"),
+    [
+        ({"body": {"0": SOUP, "1": WAIT}, "stars": {"0": 1, "1": 2}}, None, {"stars": 1}),
+        ({"reviews": [SOUP, WAIT], "tags": ["a"]}, None, {}),
+        ({"message": "OK", "data": {"page": [{"text": SOUP}, {"text": WAIT}]}}, None, {}),
+        ({"a": [{"text": SOUP}, {"text": WAIT}], "b": [{"text": "No."}]}, "a.text", {"b": [{"text": "No."}]}),
+        ([{"id": 1, "reviews": [SOUP, WAIT]}, {"id": 2, "reviews": []}], None, {"id": 1}),
+        ([{"a": {"b": [{"c": SOUP, "n": 1}, {"c": WAIT}]}}], "A.b.c", {"a.b.n": 1}),
+        ([{"text": t, "replies": [{"text": "We are so sorry."}]} for t in (SOUP, WAIT)], None, None),
+    ],
+)
+def test_reviews_inside_json(saved, document, column, fields):
+    found = read(saved("r.json", json.dumps(document)), text_column=column)
+    assert [text for text, _ in found] == [SOUP, WAIT]
+    assert fields in (None, found[0][1])
+
+
+@pytest.mark.parametrize(
+    ("document", "paths"),
+    [
+        ({"message": "All went very well", "data": [{"text": SOUP}]}, None),
+        ({"good": [{"text": SOUP}], "bad": [{"text": WAIT}]}, None),
+        ([{"about": "A place by the sea", "posts": [{"words": SOUP}]}], None),
+        ([{"a": [{"t": SOUP}] * 2, "b": [{"t": WAIT}] * 2}], ["a.t", "b.t"]),
+    ],
+)
+def test_json_with_two_places_for_reviews_is_refused(saved, document, paths):
+    with pytest.raises(QuadgenError, match=r"--text-column|different arrays"):
+        read(saved("r.json", json.dumps(document)), text_column=paths)
+
+
+def test_old_excel_and_open_document_workbooks(tmp_path):
+    import pandas as pd
+    import xlwt
+
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("Reviews")
+    for row, cells in enumerate([["stars", "review"], [2, SOUP]]):
+        for column, cell in enumerate(cells):
+            sheet.write(row, column, cell)
+    book.save(tmp_path / "r.xls")
+    pd.DataFrame({"stars": [2], "review": [SOUP]}).to_excel(tmp_path / "r.ods", index=False)
+    assert repr(read(tmp_path / "r.xls")) == repr(read(tmp_path / "r.ods")) == repr([(SOUP, {"stars": 2})])
+
+
+def test_midnight_is_a_time_among_times_and_an_error_is_text(workbook):
+    times = [datetime(2025, 1, 2), datetime(2025, 1, 2, 3)]
+    path = workbook(Data=[["text", "at"], [SOUP, times[0]], ["#NAME?", times[1]]])
+    assert read(path) == [(SOUP, {"at": times[0]}), ("#NAME?", {"at": times[1]})]

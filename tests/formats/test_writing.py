@@ -1,6 +1,5 @@
 import csv
 from dataclasses import replace
-from datetime import datetime
 from decimal import Decimal
 
 import openpyxl
@@ -107,10 +106,36 @@ def test_keys_and_types_that_differ_between_rows(tmp_path):
 
 
 def test_parquet_columns_keep_their_types(tmp_path):
-    data = {"at": [datetime(2025, 1, 2, 3, 4)], "text": ["Fine"], "price": [Decimal("1.50")], "tags": [["a"]]}
-    pq.write_table(pa.table(data), tmp_path / "in.parquet")
+    table = pa.table(
+        {
+            "at": pa.array([1_700_000_000_123_456_789, None], pa.timestamp("ns", "Europe/Oslo")),
+            "text": ["Fine", "Cold"],
+            "price": pa.array([Decimal("1.50"), None], pa.decimal128(12, 4)),
+            "score": pa.array([0.1, None], pa.float32()),
+            "id": pa.array([2**64 - 1, 1], pa.uint64()),
+            "stars": pa.array([5, None], pa.int8()),
+            "never": pa.array([None, None], pa.date32()),
+            "tags": [["a"], []],
+            "shop": [{"town": "Oslo"}, None],
+            "votes": pa.array([[("up", 1)], []], pa.map_(pa.string(), pa.int16())),
+            "kind": pa.array(["a", "a"]).dictionary_encode(),
+            "confidence": pa.array([1, 2], pa.int16()),
+        }
+    )
+    pq.write_table(table, tmp_path / "in.parquet")
     write_reviews(read_reviews(tmp_path / "in.parquet"), tmp_path / "out.parquet")
-    assert pq.read_table(tmp_path / "out.parquet", columns=list(data)).equals(pa.table(data))
+    write_reviews(read_labelled(tmp_path / "out.parquet"), tmp_path / "again.parquet")
+    expected = pq.read_table(tmp_path / "in.parquet").rename_columns({"confidence": "input_confidence"})
+    for name in ("out.parquet", "again.parquet"):
+        assert pq.read_table(tmp_path / name, columns=expected.column_names).equals(expected)
+
+
+def test_a_partitioned_folder_gives_its_columns_back(tmp_path):
+    table = pa.table({"text": ["Fine", "Cold", "Slow"], "shop": ["007", "a/b c", None]})
+    pq.write_to_dataset(table, tmp_path, partition_cols=["shop"])
+    (tmp_path / "_SUCCESS").touch()
+    found = {review.text: review.fields["shop"] for review in read_reviews(tmp_path)}
+    assert found == {"Fine": "007", "Cold": "a/b c", "Slow": None}
 
 
 def test_a_folder_of_parquet_files_is_one_table(tmp_path):
@@ -144,7 +169,7 @@ def test_what_is_too_long_for_a_cell_or_a_sheet_goes_on(tmp_path, monkeypatch):
 @pytest.mark.parametrize("suffix", [*TABLES, "jsonl"])
 def test_half_an_emoji(tmp_path, suffix):
     text = "Nice " + chr(0xD83D)
-    (review,) = round_trip([Review(text, [])], tmp_path / f"out.{suffix}")
+    (review,) = round_trip([Review(text, [], fields={"tags": [text], text: 1})], tmp_path / f"out.{suffix}")
     assert review.text == (text if suffix == "jsonl" else "Nice \ufffd")
 
 

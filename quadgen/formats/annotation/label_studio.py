@@ -6,23 +6,20 @@ with the sentiment. Two marks below the review stand in for implicit terms.
 
 import logging
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import quoteattr
 
 from quadgen.errors import QuadgenError
 from quadgen.formats import json_text
-from quadgen.formats.placing import placed
-from quadgen.formats.records import from_record
-from quadgen.formats.tables.columns import Row
+from quadgen.formats.annotation.regions import SIDES, Region, quads_of
+from quadgen.formats.records import placed
 from quadgen.quads import ELEMENTS, Element, Quad, Review, Schema, Span, label_key
 
 logger = logging.getLogger(__name__)
 
-# The span of each of a quad's two regions, and the label that it carries.
-_SIDES: dict[Element, Element] = {"aspect": "category", "opinion": "sentiment"}
 _MARKS = {"aspect": "[no aspect word]", "opinion": "[no opinion word]"}
 _COLOURS = {"positive": "#2e9e5b", "neutral": "#8a8a8a", "negative": "#d64545"}
 _HELP = (
@@ -45,10 +42,10 @@ def write(reviews: Iterable[Review], tasks: Path, config: Path) -> None:
     }
     labels = {
         label: {label_key(each): each for each in choices[label]} if label in schema.elements else {"": side}
-        for side, label in _SIDES.items()
+        for side, label in SIDES.items()
     }
     json_text.write_array((_task(review, kind, schema, labels) for review in reviews), tasks)
-    config.write_text(_config(labels), encoding="utf-8")
+    config.write_text(json_text.without_half_characters(_config(labels)), encoding="utf-8")
 
 
 def _config(labels: Mapping[Element, Mapping[str, str]]) -> str:
@@ -77,7 +74,7 @@ def _task(review: Review, kind: str, schema: Schema, labels: Mapping[Element, Ma
     relations = []
     for quad in review.quads:
         ids = []
-        for (side, label), span in zip(_SIDES.items(), placed(quad, review), strict=True):
+        for (side, label), span in zip(SIDES.items(), placed(quad, review), strict=True):
             start = shown.rindex(_MARKS[side])
             place = (span.start, span.end) if span else (start, start + len(_MARKS[side]))
             value = labels[label][label_key(getattr(quad, label) or "")]
@@ -109,82 +106,80 @@ def refuse_short_export(names: Sequence[str], source: str) -> None:
         )
 
 
-def read(tasks: Iterable[Row]) -> Iterator[Review]:
-    repeated = 0
-    for task, origin in tasks:
+class Tasks:
+    """Reads an export. `read_data` makes a review of a task's data."""
+
+    def __init__(self, read_data: Callable[[Any, str], Review], with_labels: bool) -> None:
+        self._read_data, self._with_labels = read_data, with_labels
+        self._repeated = self._without_regions = 0
+
+    def review_of(self, task: Mapping[str, Any], origin: str) -> Review:
         origin += f" (task {task['id']})" if "id" in task else ""
         try:
+            data = task["data"]
+            review = self._read_data({k: data[k] for k in data if k not in ("shown", "elements")}, origin)
             submitted = [each for each in task.get("annotations") or () if not each.get("was_cancelled")]
-            repeated += len(submitted) > 1
-            yield _review(task["data"], max(reversed(submitted), key=_precedence, default=None), origin)
-        except (AttributeError, KeyError, TypeError) as error:
+            if not (submitted and self._with_labels):
+                return review
+            self._repeated += len(submitted) > 1
+            results = max(reversed(submitted), key=_precedence)["result"]
+            quads = _quads(results, review.text, data)
+        except (AttributeError, KeyError, TypeError, OverflowError) as error:
             raise QuadgenError(
                 f'{origin}: not a task as Label Studio exports it ({error!r}). Export the project as "JSON".'
             ) from error
-    if repeated:
-        logger.info(
-            "%s tasks have several annotations: taking the ground truth, or else the latest.", repeated
-        )
+        except ValueError as error:
+            raise QuadgenError(
+                f"{origin}: {error}. Change that in Label Studio, and export again."
+            ) from error
+        if results and not quads:  # such as a sentiment for the whole review, which is not "no opinion"
+            self._without_regions += 1
+            return review
+        return replace(review, quads=quads)
+
+    def sum_up(self, source: str) -> None:
+        if self._repeated:
+            logger.info(
+                "%s tasks have several annotations: taking the ground truth, or else the latest.",
+                self._repeated,
+            )
+        if self._without_regions:
+            logger.warning(
+                "%s: tasks that label the whole review and mark no words count as not labelled: %s.",
+                source,
+                f"{self._without_regions:,}",
+            )
 
 
 def _precedence(annotation: Mapping[str, Any]) -> tuple[bool, str]:
-    return bool(annotation.get("ground_truth")), annotation.get("updated_at") or annotation.get(
-        "created_at"
-    ) or ""
+    when = annotation.get("updated_at") or annotation.get("created_at") or ""
+    return bool(annotation.get("ground_truth")), when
 
 
-@dataclass
-class _Region:
-    words: str = ""
-    span: Span | None = None
-    side: str | None = None
-    labels: dict[str, str] = field(default_factory=dict)
-
-
-def _review(data: Mapping[str, Any], annotation: Mapping[str, Any] | None, origin: str) -> Review:
-    review = from_record({key: data[key] for key in data if key not in ("shown", "elements")}, origin)
-    if annotation is None:
-        return review
-    if "shown" in data and data["shown"] != _shown(review.text):
-        raise QuadgenError(
-            f'{origin}: "text" is no longer the review in "shown", which was labelled. Restore it.'
-        )
-    elements = tuple(each for each in ELEMENTS if each in data.get("elements", ELEMENTS))
-    try:
-        regions = _regions(annotation["result"], review.text, data.get("shown", review.text))
-        quads = [
-            _quad(aspect, opinion, elements) for aspect, opinion in _pairs(annotation["result"], regions)
-        ]
-    except ValueError as error:
-        raise QuadgenError(
-            f"{origin}: {error}. Correct the task in Label Studio and export again."
-        ) from error
-    return replace(review, quads=quads)
-
-
-def _regions(results: Iterable[Mapping[str, Any]], text: str, shown: str) -> dict[str, _Region]:
-    """The results for one region share its id."""
-    regions: dict[str, _Region] = {}
+def _quads(results: Sequence[Mapping[str, Any]], text: str, data: Mapping[str, Any]) -> list[Quad]:
+    if "shown" in data and data["shown"] != _shown(text):
+        raise ValueError('"text" is no longer the review in "shown", which was labelled')
+    shown = data.get("shown", text)
+    regions: dict[str, Region] = {}
     for result in results:
-        value = result.get("value") or {}
-        if "start" not in value:
+        if "start" not in (value := result.get("value") or {}):
             continue
-        region = regions.setdefault(result["id"], _Region())
-        control = result["from_name"].lower()
-        chosen = value.get("labels") or value.get("choices") or []
-        if result["type"] == "labels":
+        region = regions.setdefault(result["id"], Region())  # the results for one region share its id
+        if "labels" in value:
             start, end = _offsets(value, shown)
             region.words = shown[start:end]
             if start < len(text) < end:
                 raise ValueError(f"the region {region.words!r} runs past the end of the review")
             region.span = Span(text[start:end], start, end) if start < len(text) else None
-            sides = [side for side, label in _SIDES.items() if label == control]
-            region.side = next((each.lower() for each in (*sides, *chosen) if each.lower() in _SIDES), None)
-        if len(chosen) > 1 and control in _SIDES.values():
-            raise ValueError(f"a region has several labels at once ({', '.join(chosen)})")
-        if chosen:
-            region.labels[control] = chosen[0]
-    return regions
+        for label in value.get("labels") or ():
+            region.mark(label, result["from_name"])
+        for label in value.get("choices") or ():
+            region.choose(label, result["from_name"])
+    relations = (each for each in results if each.get("type") == "relation")
+    links = [(each["from_id"], each["to_id"], each.get("labels") or ()) for each in relations]
+    return quads_of(
+        regions, links, tuple(each for each in ELEMENTS if each in data.get("elements", "")) or None
+    )
 
 
 def _offsets(value: Mapping[str, Any], shown: str) -> tuple[int, int]:
@@ -195,34 +190,19 @@ def _offsets(value: Mapping[str, Any], shown: str) -> tuple[int, int]:
     words = (value.get("text") or shown[slice(*given)]).replace("\\n", "\n").split()
     # Label Studio writes a line break in `text` as a backslash and an n.
     pattern = re.compile(r"(?:\s|\\n)+".join(map(re.escape, words)))
-    for first, stop in (given, (start, end)):
-        piece = shown[first:stop]
-        if words and pattern.fullmatch(piece.strip()):
-            return stop - len(piece.lstrip()), first + len(piece.rstrip())
-    found = [match.span() for match in pattern.finditer(shown) if words]
-    if not found:
+    places = [
+        (stop - len(shown[first:stop].lstrip()), first + len(shown[first:stop].rstrip()))
+        for first, stop in (given, (start, end))
+    ]
+    pieces = {
+        place: shown[slice(*place)] for place in places if words and 0 <= place[0] < place[1] <= len(shown)
+    }
+    exact = [place for place, piece in pieces.items() if pattern.fullmatch(piece)]
+    # A region whose edge was dragged keeps its old words.
+    resized = [place for place, piece in pieces.items() if pattern.search(piece) or piece in " ".join(words)]
+    moved = sorted(
+        (match.span() for match in pattern.finditer(shown) if words), key=lambda at: abs(at[0] - start)
+    )
+    if not (found := exact or resized or moved):
         raise ValueError(f"the region {value.get('text')!r} is not in the text")
-    return min(found, key=lambda place: abs(place[0] - start))
-
-
-def _pairs(results: Iterable[Mapping[str, Any]], regions: Mapping[str, _Region]) -> list[list[_Region]]:
-    links = [(each["from_id"], each["to_id"]) for each in results if each.get("type") == "relation"]
-    if not links and len(regions) == 2:
-        first, second = regions
-        links = [(first, second)]  # with one aspect and one opinion, the link goes without saying
-    linked = {name for link in links for name in link}
-    for name, region in regions.items():
-        if name not in linked:
-            raise ValueError(f"the region {region.words!r} is not linked to another by a relation")
-    pairs = [sorted((regions[name] for name in link), key=lambda each: each.side or "") for link in links]
-    for first_end, second_end in pairs:
-        if (first_end.side, second_end.side) != tuple(_SIDES):
-            raise ValueError(f"{first_end.words!r} and {second_end.words!r} are not an aspect and an opinion")
-    return pairs
-
-
-def _quad(aspect: _Region, opinion: _Region, elements: tuple[Element, ...]) -> Quad:
-    values: dict[Any, Any] = {"aspect": aspect.span, "opinion": opinion.span} | aspect.labels | opinion.labels
-    if missing := [element for element in elements if element not in values]:
-        raise ValueError(f"{aspect.words!r} and {opinion.words!r} have no {missing[0]}")
-    return Quad(**{element: values[element] for element in elements}, elements=elements)
+    return found[0]

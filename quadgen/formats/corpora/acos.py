@@ -6,23 +6,24 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from quadgen.formats.corpora import benchmark
-from quadgen.formats.source import Source
+from quadgen.formats.source import BadRow, Source
 from quadgen.quads import ELEMENTS, Quad, Review
 
 logger = logging.getLogger(__name__)
 
 _SHAPE = "the sentence, then for each quad a tab and a label such as 0,1 FOOD#QUALITY 2 3,4"
-_LABEL = r"(-?\d+),(-?\d+) +(\S[^\t]*?) +([012]) +(-?\d+),(-?\d+)"
+_LABEL = re.compile(r"(-?\d+),(-?\d+) (.+) ([012]) (-?\d+),(-?\d+)")
+_LABEL_END = re.compile(r" [012] -?\d+,-?\d+\s*$")
 
 
 def recognises(head: list[str]) -> bool:
     return benchmark.mostly(r"\t\"? *-?\d+,-?\d+ [^\t]+ -?\d+,-?\d+", [line for line in head if "\t" in line])
 
 
-def read(source: Source) -> Iterator[Review]:
+def read(source: Source) -> Iterator[Review | BadRow]:
     bare = []
     for review in benchmark.read_lines(source, _parse, _SHAPE):
-        if not review.quads:
+        if isinstance(review, Review) and not review.quads:
             bare.append(review.origin)
         yield review
     if bare:  # nothing in this format tells such a sentence from a title
@@ -33,10 +34,12 @@ def read(source: Source) -> Iterator[Review]:
 
 def _parse(line: str) -> tuple[str, list[Quad]]:
     text, *labels = map(_unquoted, line.split("\t"))
+    if not labels and _LABEL_END.search(text):
+        raise ValueError("there is no tab before the labels")
     words = benchmark.Words(text)
     quads = []
     for label in filter(None, map(str.strip, labels)):
-        parts = re.fullmatch(_LABEL, label)
+        parts = _LABEL.fullmatch(" ".join(label.split()))
         if not parts:
             raise ValueError(f"the label {label!r:.80} is malformed")
         aspect = words.span(parts[1], parts[2])

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from quadgen.formats.corpora import benchmark
-from quadgen.formats.source import Source
+from quadgen.formats.source import BadRow, Source
 from quadgen.quads import ELEMENTS, Quad, Review, Span
 
 _SHAPE = "sentence####[['aspect', 'category', 'sentiment', 'opinion'], ...]"
@@ -22,7 +22,7 @@ def recognises(head: list[str]) -> bool:
     return benchmark.mostly(r"####\s*\[", head)
 
 
-def read(source: Source) -> Iterator[Review]:
+def read(source: Source) -> Iterator[Review | BadRow]:
     return benchmark.read_lines(source, _parse, _SHAPE)
 
 
@@ -33,9 +33,11 @@ def _parse(line: str) -> tuple[str, list[Quad]]:
 
 def _quad(label: object, text: str) -> Quad:
     match label:
-        case [str(category), str(aspect), str(opinion), "0" | "1" | "2" as code] if all(
+        case [str(category), str(aspect), str(opinion), code] if all(
             map(_OFFSETS.fullmatch, (aspect, opinion))
         ):
+            if code not in ("0", "1", "2", 0, 1, 2):
+                raise ValueError(f"after offsets, the sentiment is 0, 1 or 2, not {code!r:.40}")
             return Quad(
                 _slice(aspect, text), category, _slice(opinion, text), benchmark.SENTIMENTS[int(code)]
             )
@@ -45,7 +47,7 @@ def _quad(label: object, text: str) -> Quad:
             )
         case [str(aspect), str(category), str(sentiment), str(opinion), *more] if more in _MANNERS:
             return Quad(_span(aspect), category, _span(opinion), sentiment)
-    raise ValueError(f"the label {label!r:.80} is not four strings")
+    raise ValueError(f"the label {label!r:.80} is not three, four or five strings")
 
 
 def _slice(offsets: str, text: str) -> Span | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from quadgen.formats.corpora import benchmark
-from quadgen.formats.source import Source
+from quadgen.formats.source import BadRow, Source
 from quadgen.quads import Element, Quad, Review, Span
 
 _SHAPE = "sentence####[([1, 2], [4], 'POS'), ...]"
@@ -18,7 +18,7 @@ def recognises(head: list[str]) -> bool:
     return benchmark.mostly(r"####\s*\[\s*[(\[]\s*\[", labelled)
 
 
-def read(source: Source) -> Iterator[Review]:
+def read(source: Source) -> Iterator[Review | BadRow]:
     return benchmark.read_lines(source, _parse, _SHAPE)
 
 

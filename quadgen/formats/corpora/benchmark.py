@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from quadgen.errors import QuadgenError
-from quadgen.formats.placing import placed
-from quadgen.formats.source import Source
+from quadgen.formats.json_text import without_half_characters
+from quadgen.formats.records import placed
+from quadgen.formats.source import BadRow, Source
 from quadgen.formats.tables.columns import whole_number
 from quadgen.quads import Element, Quad, Review, Span, label_key
 
@@ -42,14 +43,15 @@ class Words:
 
 def read_lines(
     source: Source, parse: Callable[[str], tuple[str, list[Quad]]], shape: str
-) -> Iterator[Review]:
+) -> Iterator[Review | BadRow]:
     """Read a sentence a line. `parse` raises ValueError for a line that does not have the `shape`."""
     for line, origin in source.lines():
         try:
             text, quads = parse(line)
         except ValueError as error:
-            raise QuadgenError(f"{origin}: {error}. Write each line as: {shape}") from error
-        yield Review(text, quads, whole=True, origin=origin)
+            yield BadRow(origin, str(error), f"Write each line as {shape}")
+        else:
+            yield Review(text, quads, whole=True, origin=origin)
 
 
 def split_labels(line: str) -> tuple[str, list[Any]]:
@@ -115,5 +117,5 @@ def split_into_words(review: Review) -> tuple[list[str], list[tuple[Run, Run]]]:
 
 
 def write_lines(lines: Iterable[str], path: Path) -> None:
-    with path.open("w", encoding="utf-8", errors="replace", newline="\n") as file:
-        file.writelines(f"{line}\n" for line in lines)
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        file.writelines(f"{without_half_characters(line)}\n" for line in lines)

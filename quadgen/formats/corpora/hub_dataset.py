@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from quadgen.errors import QuadgenError
-from quadgen.formats.tables.columns import Row
+from quadgen.formats.source import Row
 
 _DEV_NAMES = ("dev", "validation", "valid", "val")
 _NAME = re.compile(r"(\w[\w.-]*/\w[\w-]*(?:\.\d[\w-]*)*)(?:/(\w+))?")

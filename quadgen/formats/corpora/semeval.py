@@ -29,18 +29,21 @@ def read(source: Source) -> Iterator[Review]:
             f"{source.name} is in a format that quadgen does not read: XML with no <sentence>, so not "
             "SemEval's. Save it as CSV."
         )
+    # Categories count only where there are no terms. A file with neither is not labelled.
+    kinds = (("aspectterm", "opinion"), ("aspectcategory",))
+    tags = next((tags for tags in kinds if any(_named(sentence, *tags) for sentence in sentences)), ())
     for number, sentence in enumerate(sentences, 1):
-        yield _review(sentence, source.at(number, "sentence"))
+        yield _review(sentence, tags, source.at(number, "sentence"))
 
 
-def _review(sentence: ElementTree.Element, origin: str) -> Review:
+def _review(sentence: ElementTree.Element, tags: tuple[str, ...], origin: str) -> Review:
     if not (texts := _named(sentence, "text")):
         raise QuadgenError(f"{origin}: there is no <text>. Give each <sentence> one.")
     text, fields = "".join(texts[0].itertext()), _attributes(sentence)
     # The annotators passed over these, whatever they say.
-    if fields.pop("outofscope", "").lower() == "true":
+    if fields.pop("outofscope", "").lower() == "true" or not tags:
         return Review(text, None, fields=fields, whole=True, origin=origin)
-    quads = [_quad(_attributes(label), text, origin) for label in _named(sentence, "aspectterm", "opinion")]
+    quads = [_quad(_attributes(label), text, origin) for label in _named(sentence, *tags)]
     return Review(text, quads, fields=fields, whole=True, origin=origin)
 
 

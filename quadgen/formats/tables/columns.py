@@ -10,7 +10,7 @@ from typing import Any
 from quadgen.errors import QuadgenError
 from quadgen.quads import ELEMENTS, SPAN_ELEMENTS, Element
 
-Row = tuple[dict[str, Any], str]  # the cells by column name, and their origin
+Sample = Sequence[Mapping[str, Any]]
 SAMPLE_ROWS = 200  # how many of the first rows are looked at to tell the columns apart
 
 OFFSETS = tuple(f"{element}_{edge}" for element in SPAN_ELEMENTS for edge in ("start", "end"))
@@ -25,35 +25,32 @@ _TEXT_NAME = re.compile(
 _LABEL_NAMES: dict[Element, re.Pattern[str]] = {
     "aspect": re.compile(r"(?:aspect|opinion target|target)(?: ?term)?s?"),
     "category": re.compile(r"(?:aspect ?)?categor(?:y|ies)"),
-    "opinion": re.compile(r"opinion(?: ?term| ?word| ?phrase)?s?"),
+    "opinion": re.compile(r"opinions?|(?:opinion|sentiment) ?(?:term|word|phrase|expression)s?"),
     "sentiment": re.compile(r"sentiments?|(?:sentiment ?)?polarity"),
 }
+_PARTS = re.compile(r"(?:review ?)?(?:title|headline|summary)")
+_SIDES = frozenset({"pros", "cons", "likes", "dislikes", "liked", "disliked", "positive", "negative"})
 _RATING = re.compile(r"(?:out of|of|stars?|n/?a|[\W\d_])*", re.IGNORECASE)
 # Scripts without spaces count a word a character.
 _WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]|(?<!\S)\S*[^\W\d]\S*")
 _PROSE_WORDS = 3
 
 
-class BadRow(dict[str, Any]):
-    """Stands for the cells of a row that cannot be read."""
-
-    def __init__(self, cause: str, remedy: str) -> None:
-        self.cause, self.remedy = cause, remedy
-
-
 class Fields(dict[str, Any]):
-    """A row's other columns. They remember the review column, so that a table can put it back."""
+    """A row's other columns. They remember the review column and any types, for a table to put back."""
 
-    __slots__ = ("text_column", "text_position")
-    text_column: str
-    text_position: int
+    text_column = "text"
+    text_position = 0
+    arrow_schema: bytes | None = None  # serialised, as fields are pickled and pyarrow is slow to import
 
     @classmethod
-    def beside(cls, text_column: str, cells: Mapping[str, Any]) -> "Fields":
+    def beside(cls, text_columns: Sequence[str], cells: Mapping[str, Any]) -> "Fields":
+        """Columns that were joined stay, as the review alone does not say where each ends."""
         fields = cls(cells)
-        fields.text_column = text_column
-        fields.text_position = list(cells).index(text_column) if text_column in cells else 0
-        fields.pop(text_column, None)
+        if len(text_columns) == 1:
+            fields.text_column = name = text_columns[0]
+            fields.text_position = list(cells).index(name) if name in cells else 0
+            fields.pop(name, None)
         return fields
 
     def restore_names(self, has_evidence: bool) -> None:
@@ -79,8 +76,21 @@ def text_of(cell: Any) -> str:
     return "" if cell is None or cell != cell else str(cell)  # only NaN differs from itself
 
 
+def review_text(cells: Mapping[str, Any], names: Sequence[str], origin: str) -> str:
+    """One column as it is, or several with a blank line between them, which ends a sentence."""
+    parts = []
+    for name in names:
+        if isinstance(cell := cells.get(name), list | dict):
+            raise QuadgenError(f'{origin}: "{name}" holds {cell!r:.60}. Give each review as one string.')
+        try:
+            parts.append(cell.decode() if isinstance(cell, bytes) else text_of(cell))
+        except UnicodeError as error:
+            raise QuadgenError(f'{origin}: "{name}" holds bytes that are not UTF-8. Export text.') from error
+    return parts[0] if len(parts) == 1 else "\n\n".join(filter(None, map(str.strip, parts)))
+
+
 def is_blank(cell: Any) -> bool:
-    return not text_of(cell).strip()
+    return not (cell if type(cell) is str else text_of(cell)).strip()
 
 
 def number(cell: Any) -> float | None:
@@ -103,6 +113,11 @@ def names_text(name: str) -> bool:
     return len(name) < 40 and bool(_TEXT_NAME.fullmatch(key(name)))
 
 
+def is_part_of_review(name: str) -> bool:
+    return bool(_PARTS.fullmatch(key(name))) or key(name) in _SIDES
+
+
+@lru_cache(maxsize=4096)
 def element_named(name: str) -> Element | None:
     return next((element for element, names in _LABEL_NAMES.items() if names.fullmatch(key(name))), None)
 
@@ -144,8 +159,13 @@ def names_in(sample: Iterable[Mapping[str, Any]]) -> list[str]:
     return list(dict.fromkeys(name for cells in sample for name in cells))
 
 
+def printable(text: str) -> str:
+    """Show as text what a terminal would obey, such as an escape code."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
 def listed(names: Collection[str]) -> str:
-    shown = [f'"{name:.60}"' for name in names][:40]
+    shown = [f'"{printable(name[:60])}"' for name in names][:40]
     return ", ".join(shown) + (", ..." if len(names) > len(shown) else "") or "none"
 
 
@@ -153,16 +173,14 @@ def find_column(wanted: str, names: Sequence[str], source: str) -> str:
     matches = [name for name in names if name == wanted] or [n for n in names if key(n) == key(wanted)]
     if len(matches) != 1:
         raise QuadgenError(
-            f'{source} has no column "{wanted}". Give --text-column one of these: {listed(names)}.'
+            f"{source} has no column {listed([wanted])}. Give --text-column one of these: {listed(names)}."
         )
     return matches[0]
 
 
-def review_column(names: Sequence[str], sample: Sequence[Mapping[str, Any]]) -> str | None:
+def review_column(names: Sequence[str], sample: Sample) -> str | None:
     """The column of the reviews, if it is plain which it is: by its name first, then by what it holds."""
-    values = {
-        name: [cell for cells in sample if not is_blank(cell := cells.get(name))] for name in names
-    }  # fmt: skip
+    values = {name: [cell for row in sample if not is_blank(cell := row.get(name))] for name in names}
     words = {name: fmean(map(_count_words, cells)) if cells else 0 for name, cells in values.items()}
     prose = [name for name in names if words[name] >= _PROSE_WORDS]
     # `Review` may hold the stars.
@@ -177,18 +195,9 @@ def review_column(names: Sequence[str], sample: Sequence[Mapping[str, Any]]) -> 
         return chosen if not reviews or "review" in key(chosen or "") else None
     if explicit or not prose:
         return _only(explicit) or _only(named) or _only([name for name in names if key(name) == "text"])
-    # A first row of data must not pass for a header.
-    has_header = all(map(looks_like_name, names)) and (
-        len(names) > 1 or "?" in names[0] or " " not in names[0]
-    )
-    return _only(prose) if has_header and not named else None
-
-
-def unclear(source: str, names: Sequence[str]) -> QuadgenError:
-    return QuadgenError(
-        f"{source}: it is not plain which column holds the reviews. Name it with --text-column. "
-        f"The columns are {listed(names)}. If those are data, add a first row of column names."
-    )
+    # A review in two parts must not be half read, however short one of them is.
+    is_one_side = not _SIDES.isdisjoint(word for name in names for word in key(name).split())
+    return None if named or is_one_side else _only(prose)
 
 
 def _count_words(cell: Any) -> int:

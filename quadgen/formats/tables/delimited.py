@@ -2,19 +2,16 @@
 
 import csv
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from quadgen.errors import QuadgenError
 from quadgen.formats.json_text import cell_text
-from quadgen.formats.source import Source
+from quadgen.formats.source import BadRow, ReadOptions, Row, Source
 from quadgen.formats.tables import columns, grid
-from quadgen.formats.tables.columns import Row
 from quadgen.formats.tables.quad_table import QuadTable
 
 _ONE_COLUMN = "\x1f"  # a separator that no text holds
@@ -43,26 +40,26 @@ class Layout:
     @property
     def merit(self) -> tuple[float, ...]:
         several = len(self.header.cells) > 1
+        if self.header.index < 0 and (self.fit <= 0.5 or "skipinitialspace" in self.dialect):
+            return ()  # with no names to go by, these are commas in sentences
         return several and self.header.known > 0, several, self.fit, self.header.width
 
 
-def layout_of(source: Source, text_column: str | None, named: bool) -> Layout | None:
+def layout_of(source: Source, options: ReadOptions) -> Layout | None:
     csv.field_size_limit(2**31 - 1)  # a huge review is for the extractor to skip
-    layouts = (_try_layout(source, {"delimiter": separator}, text_column, named) for separator in _SEPARATORS)
+    layouts = (_try_layout(source, {"delimiter": separator}, options) for separator in _SEPARATORS)
     return max(filter(None, layouts), key=lambda layout: layout.merit, default=None)
 
 
-def _try_layout(
-    source: Source, dialect: dict[str, Any], text_column: str | None, named: bool
-) -> Layout | None:
+def _try_layout(source: Source, dialect: dict[str, Any], options: ReadOptions) -> Layout | None:
     with source.open(newline="") as file:
         head = list(islice(csv.reader(file, **dialect), columns.SAMPLE_ROWS))
-    header = grid.find_header(head, text_column, named)
+    header = grid.find_header(head, options)
     if header is None:
         return None
-    spaced = [cell.startswith(" ") for cell in head[header.index][1:]]
+    spaced = [cell.startswith(" ") for cell in next(filter(None, head[max(header.index, 0) :]))[1:]]
     if spaced and all(spaced) and "skipinitialspace" not in dialect:
-        return _try_layout(source, dialect | {"skipinitialspace": True}, text_column, named)
+        return _try_layout(source, dialect | {"skipinitialspace": True}, options)
     return Layout(dialect, head, header)
 
 
@@ -77,53 +74,86 @@ def is_table(layout: Layout) -> bool:
     if header.known:
         return header.looks_like_names and (layout.fit > 0.9 or header.index == 0)
     tidy = not spaced and layout.fit == 1 and len(layout.widths) > 1
-    return tidy and header.index == 0 and header.looks_like_names
+    return tidy and header.index <= 0 and header.looks_like_names
 
 
-def rows(source: Source, layout: Layout, skip: bool) -> Iterator[Row]:
-    if layout.dialect["delimiter"] in ("\t", _ONE_COLUMN):
-        layout = _settle_quoting(source, layout)
-    named = grid.named_rows(layout.header, layout.head, _lines(source, layout, skip))
-    if not columns.is_own_table(layout.header.cells):
-        return named
-    return (({_unguard(k): _unguard(v) for k, v in cells.items()}, origin) for cells, origin in named)
+def rows(source: Source, layout: Layout) -> Iterator[Row | BadRow]:
+    is_own = columns.is_own_table(layout.header.cells)
+    if not is_own and _is_unquoted(source, layout):
+        layout = replace(layout, dialect=layout.dialect | {"quoting": csv.QUOTE_NONE})
+    for row in grid.named_rows(layout.header, layout.head, _lines(source, layout)):
+        if is_own and not isinstance(row, BadRow):
+            row = {_unguard(name): _unguard(cell) for name, cell in row[0].items()}, row[1]
+        yield row
 
 
-def _settle_quoting(source: Source, layout: Layout) -> Layout:
-    """Many programs write tab-separated text with no quoting, so that a cell may begin with a quote mark."""
-    unquoted = replace(layout, dialect=layout.dialect | {"quoting": csv.QUOTE_NONE})
-    for candidate in (layout, unquoted):
-        with suppress(QuadgenError):
-            for _ in _lines(source, candidate):
-                pass
-            return candidate
-    return layout
+def _is_unquoted(source: Source, layout: Layout) -> bool:
+    """Many programs write tabs or a single column with no quoting, so a cell may begin with a quote mark.
+
+    A quoted cell with a line break in it shows that this file is not such.
+    """
+    if layout.dialect["delimiter"] not in ("\t", _ONE_COLUMN):
+        return False
+    quoting_fails = False
+    for cells, lines in _records(source, layout):
+        if len(lines) > 1:
+            return False
+        quoting_fails |= cells is None
+    return quoting_fails
 
 
-def _lines(source: Source, layout: Layout, skip: bool = False) -> Iterator[grid.Line]:
-    width = _row_width(layout)
+def _records(source: Source, layout: Layout) -> Iterator[tuple[list[str] | None, list[str]]]:
+    """Each row's cells and lines. Bad quotes give no cells, and cost only the line on which they open."""
+    names = layout.header.cells
+    tabs = len(names) - 1 if layout.dialect["delimiter"] == "\t" and not columns.is_own_table(names) else 0
+    again: deque[str] = deque()
+    taken: list[str] = []
     with source.open(newline="") as file:
-        reader = csv.reader(file, strict=True, **layout.dialect)
-        origin = source.at(1)
-        try:
-            for index, cells in enumerate(reader):
-                if index > layout.header.index and len(cells) != width and "".join(cells).strip():
-                    if skip:
-                        yield columns.BadRow(f"it does not have {width} cells", ""), origin
-                        origin = source.at(reader.line_num + 1)
-                        continue
-                    raise QuadgenError(
-                        f"{origin}: the row has {len(cells)} cell{'s' * (len(cells) != 1)} where the header "
-                        f"has {width}. Put quotes round a cell that holds {layout.dialect['delimiter']!r} "
-                        "or a line break, and give every row all its cells."
-                    )
-                yield cells, origin
-                origin = source.at(reader.line_num + 1)
-        except csv.Error as error:
-            raise QuadgenError(
-                f"{origin}: a cell that opens with a quote mark does not end with one. "
-                'Put quotes round the whole cell, and write a quote mark inside it twice ("").'
-            ) from error
+
+        def next_line() -> str:
+            if line := again.popleft() if again else file.readline():
+                taken.append(line)
+            return line
+
+        while True:
+            try:
+                for cells in csv.reader(iter(next_line, ""), strict=True, **layout.dialect):
+                    # Lines that each have all their tabs are rows, which stray quote marks would make one.
+                    if (
+                        tabs
+                        and len(taken) > 1
+                        and all(x.count("\t") == tabs for x in taken if x.strip("\r\n"))
+                    ):
+                        raise csv.Error
+                    yield cells, taken
+                    taken = []
+                return
+            except csv.Error:
+                again.extendleft(reversed(taken[1:]))
+                yield None, taken[:1]
+                taken = []
+
+
+def _lines(source: Source, layout: Layout) -> Iterator[grid.Line | BadRow]:
+    width, number = _row_width(layout), 1
+    model = "the first" if layout.header.index < 0 else "the header"
+    for index, (cells, lines) in enumerate(_records(source, layout)):
+        origin, number = source.at(number), number + len(lines)
+        if cells is None:
+            yield BadRow(
+                origin,
+                "a cell that opens with a quote mark does not end with one",
+                'Put quotes round the whole cell and write a quote mark inside it twice ("")',
+            )
+        elif index > layout.header.index and len(cells) != width and "".join(cells).strip():
+            yield BadRow(
+                origin,
+                f"the row has {len(cells)} cell{'s' * (len(cells) != 1)} where {model} has {width}",
+                f"Give every row all its cells, with quotes round one that holds "
+                f"{layout.dialect['delimiter']!r} or a line break",
+            )
+        else:
+            yield cells, origin
 
 
 def _row_width(layout: Layout) -> int:

@@ -1,37 +1,59 @@
 """Labels in a table of one row a quad: as quadgen writes it, and as people make and correct it."""
 
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from itertools import dropwhile, groupby, takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 from quadgen.errors import QuadgenError
 from quadgen.formats.records import is_placeholder, span_of, with_evidence
+from quadgen.formats.source import BadRow, ReadOptions, Row
 from quadgen.formats.spool import temporary_spool
 from quadgen.formats.tables import columns
-from quadgen.formats.tables.columns import NO_OPINION, Fields, Row, is_blank, text_of
+from quadgen.formats.tables.columns import NO_OPINION, Fields, Sample, is_blank, text_of
 from quadgen.quads import ELEMENTS, SPAN_ELEMENTS, Element, Quad, Review
-from quadgen.text import View
+
+_STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
 
 
-def recognises(names: Sequence[str]) -> bool:
-    """A lone `Category` or `Sentiment` is common in a plain export, and does not make it labelled."""
-    return columns.is_own_table(names) or len(set(map(columns.element_named, names)) - {None}) > 1
+def recognises(names: Sequence[str], sample: Sample, options: ReadOptions) -> bool:
+    """`Category` and `Sentiment` are common in a plain export, whose rows must each stay a review."""
+    if columns.is_whole_own_table(names) or (columns.is_own_table(names) and options.labels != "ignored"):
+        return True
+    found = {element: name for element, name in _meanings(names).items() if element in ELEMENTS}
+    if len(found) < 2 or not set(options.columns).isdisjoint(found.values()):
+        return False
+    if options.labels == "required" or set(map(columns.key, names)) == {"text", *found}:
+        return True
+    if spans := [found[element] for element in SPAN_ELEMENTS if element in found]:
+        others = [name for name in names if name not in found.values()]
+        if any(_share_within(span, text, sample) > 0.5 for span in spans for text in others):
+            return True
+    # Failing that, the labels must be whole: each row has both a category and a sentiment, or neither.
+    labels = [name for name in found.values() if name not in spans]
+    is_whole = all(len({is_blank(cells.get(name)) for name in labels}) < 2 for cells in sample)
+    return options.labels == "optional" and is_whole
 
 
-def review_column(names: Sequence[str], sample: Sequence[Mapping[str, Any]]) -> str | None:
+def _share_within(part: str, whole: str, sample: Sample) -> float:
+    """How often a column's words, where it has any, are a piece of another column."""
+    pairs = [
+        (text_of(cells.get(part)).strip().lower(), text_of(cells.get(whole)).lower()) for cells in sample
+    ]
+    inside = [words in text for words, text in pairs if len(words) > 1 and not is_placeholder(words)]
+    return sum(inside) / len(inside) if inside else 0
+
+
+def review_column(names: Sequence[str], sample: Sample) -> str | None:
     """The column that holds the labelled words, or failing that, the one that looks like reviews."""
     if "text" in names and columns.is_own_table(names):
         return "text"
     meanings = _meanings(names)
+    spans = [meanings[element] for element in SPAN_ELEMENTS if element in meanings]
     others = [name for name in names if name not in meanings.values()]
-    hits = dict.fromkeys(others, 0)
-    for cells in sample:
-        spans = [text_of(cells.get(meanings.get(element, ""))).strip().lower() for element in SPAN_ELEMENTS]
-        for name in others:
-            text = text_of(cells.get(name)).lower()
-            hits[name] += sum(len(span) > 1 and span in text for span in spans)
+    hits = {name: sum(_share_within(span, name, sample) for span in spans) for name in others}
     likely = [name for name in others if 2 * hits[name] >= max(hits.values())]
     return likely[0] if len(likely) == 1 and hits[likely[0]] else columns.review_column(likely, sample)
 
@@ -54,91 +76,116 @@ def _meanings(names: Sequence[str]) -> dict[str, str]:
     return meanings
 
 
-def _refuse_doubtful(names: Sequence[str], meanings: Mapping[str, str], source: str) -> None:
-    others = {columns.key(name): name for name in names if name not in meanings.values()}
+def _refuse_doubtful(sample: Sample, meanings: Mapping[str, str], texts: Sequence[str], source: str) -> None:
+    """A column of labels that went unread would be trained on as if it said nothing."""
+    names = [name for name in columns.names_in(sample) if name not in (*texts, *meanings.values())]
+    others = {columns.key(name): name for name in names}
     for element in ELEMENTS:
         if element in meanings:
-            twins = [name for name in others.values() if columns.element_named(name) == element]
+            twins = [name for name in names if columns.element_named(name) == element]
             cause = f'"{meanings[element]}" and {columns.listed(twins)} could each be the {element}'
         else:
             twins = [others[key] for key in get_close_matches(element, others, cutoff=0.75)]
             twins += [name for key, name in others.items() if key.startswith(f"{element} ")]
-            cause = f'there is no column "{element}", but there is {columns.listed(set(twins))}'
+            if element in SPAN_ELEMENTS:
+                wordy = [name for name in names if any(map(str.isalpha, text_of(sample[0].get(name))))]
+                twins += [name for name in wordy if _share_within(name, texts[0], sample) > 0.9]
+            cause = f'there is no column "{element}", but there is {columns.listed(dict.fromkeys(twins))}'
         if twins:
             raise QuadgenError(f"{source}: {cause}. Name the right column {element}, and no other like it.")
 
 
-def read(rows: Iterable[Row], names: Sequence[str], text_column: str, source: str) -> Iterator[Review]:
+class _Part(NamedTuple):
+    """One row: a review with at most one quad, and its labels as they were typed."""
+
+    review: Review
+    labels: tuple[str, ...] = ()
+
+
+def read(
+    rows: Iterable[Row | BadRow], sample: Sample, texts: Sequence[str], source: str, with_labels: bool
+) -> Iterator[Review]:
+    """Without labels, the rows make the same reviews, and a slip in a label stops nothing."""
+    names = columns.names_in(sample)
     meanings = _meanings(names)
-    if not columns.is_own_table(names):
-        _refuse_doubtful([name for name in names if name != text_column], meanings, source)
-    sheet = _Sheet(meanings, text_column)
+    if with_labels and not columns.is_own_table(names):
+        _refuse_doubtful(sample, meanings, texts, source)
     with temporary_spool() as spool:
         labels: set[str] = set()
         in_order, previous = True, None
-        for cells, origin in rows:
-            part = sheet.part(cells, origin, previous)
+        for row in rows:
+            if isinstance(row, BadRow):
+                part, previous = _Part(row.review), None
+            else:
+                part = _part(*row, meanings, texts, previous, with_labels)
+            review = part.review
             spool.append(part)
-            if (
-                previous
-                and part.row is not None
-                and (part.row, part.fields) == (previous.row, previous.fields)
-            ):
-                _refuse_different_texts(part, previous)
-            labels.update(element for quad in part.quads or () for element in quad.elements)
-            in_order &= part.row is not None and (previous is None or _follows(part, previous))
-            previous = part
+            labels.update(element for quad in review.quads or () for element in quad.elements)
+            in_order &= review.row is not None and (previous is None or _follows(review, previous))
+            if previous and review.row is not None:
+                _refuse_different_texts(review, previous)
+            previous = review
         # A category or sentiment column that is blank throughout is not part of the task.
         elements = tuple(element for element in ELEMENTS if element in labels)
-        groups = (list(parts) for _, parts in groupby(spool, lambda part: part.row))
-        for parts in groups if in_order else _gather(list(spool)):
+        runs = ([part.review for part in run] for _, run in groupby(spool, lambda part: part.review.row))
+        has_spans = any(element in meanings for element in SPAN_ELEMENTS)
+        for parts in runs if in_order else _gather(list(spool), has_spans):
             yield _joined(parts, elements)
 
 
 def _refuse_different_texts(part: Review, previous: Review) -> None:
-    if part.text != previous.text and _words(part) != _words(previous):
+    is_same_row = part.row == previous.row and part.text != previous.text and part.fields == previous.fields
+    if is_same_row and _letters(part.text) != _letters(previous.text):
         raise QuadgenError(
             f"{part.origin}: the review differs from the one above, which has the same row number. "
             "Make the two texts the same, or clear the number if this is another review."
         )
 
 
-def _words(part: Review) -> str:
+def _letters(text: str) -> str:
     """What stays the same when a text is pasted again with other spaces, quote marks or accents."""
-    return " ".join(View.of(part.text).words)
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).translate(_STRAIGHT_QUOTES)
+    return "".join(text.split())
 
 
 def _follows(part: Review, previous: Review) -> bool:
     return (part.row or 0) > (previous.row or 0) or (part.row, part.text) == (previous.row, previous.text)
 
 
-@dataclass(frozen=True, slots=True)
-class _Sheet:
-    meanings: Mapping[str, str]
-    text_column: str
+def _part(
+    cells: Mapping[str, Any],
+    origin: str,
+    meanings: Mapping[str, str],
+    texts: Sequence[str],
+    previous: Review | None,
+    with_labels: bool,
+) -> _Part:
+    own = {meaning: text_of(cells.get(name)) for meaning, name in meanings.items()}
+    text, fields = columns.review_text(cells, texts, origin), Fields.beside(texts, cells)
+    for name in meanings.values():
+        fields.pop(name, None)
+    if "row" in own:
+        fields.restore_names("evidence" in own)
+    row = columns.whole_number(own.get("row"))
+    labels = tuple(own[element].strip() for element in ELEMENTS if element in own)
+    if not any(labels):
+        return _Part(Review(text, None, row, fields, own.get("skipped", "").strip() or None, origin=origin))
+    # People write a review once, or merge its cells, and list its quads below.
+    if is_blank(text) and previous and row in (None, previous.row) and not _disagree(fields, previous.fields):
+        text, row = previous.text, previous.row
+    quads = _quads(own, text, origin) if with_labels else None
+    if quads and is_blank(text) and (row is None or quads[0].spans):
+        raise QuadgenError(f'{origin}: the row has labels but no review. Fill in "{texts[0]}".')
+    return _Part(Review(text, quads, row, fields, origin=origin), labels)
 
-    def part(self, cells: Mapping[str, Any], origin: str, previous: Review | None) -> Review:
-        """One row, as a review with at most one quad."""
-        own = {meaning: text_of(cells.get(name)) for meaning, name in self.meanings.items()}
-        users = {name: cell for name, cell in cells.items() if name not in self.meanings.values()}
-        text, fields = text_of(cells.get(self.text_column)), Fields.beside(self.text_column, users)
-        if "row" in own:
-            fields.restore_names("evidence" in own)
-        review = Review(text, None, columns.whole_number(own.get("row")), fields, origin=origin)
-        if all(is_blank(own.get(element)) for element in ELEMENTS):
-            return replace(review, skipped=own.get("skipped", "").strip() or None)
-        if is_blank(text) and previous and _continues(review, previous):
-            review = replace(previous, skipped=None, origin=origin)
-        quads = _quads(own, review.text, origin)
-        if quads and is_blank(review.text) and (review.row is None or quads[0].spans):
-            raise QuadgenError(f'{origin}: the row has labels but no review. Fill in "{self.text_column}".')
-        return replace(review, quads=quads)
 
-
-def _continues(part: Review, previous: Review) -> bool:
-    """People write a review once, or merge its cells, and list its quads below."""
-    same_fields = all(is_blank(cell) or cell == previous.fields.get(n) for n, cell in part.fields.items())
-    return same_fields and part.row in (None, previous.row)
+def _disagree(fields: Mapping[str, Any], others: Mapping[str, Any]) -> bool:
+    """Whether both fill in a column, and differently. A note on one row does not part it from another."""
+    return any(
+        cell != others.get(name) and not is_blank(cell) and not is_blank(others.get(name))
+        for name, cell in fields.items()
+    )
 
 
 def _quads(own: Mapping[str, str], text: str, origin: str) -> list[Quad]:
@@ -161,26 +208,37 @@ def _quads(own: Mapping[str, str], text: str, origin: str) -> list[Quad]:
     return [with_evidence(quad, own.get("evidence", ""), text)]
 
 
-def _gather(parts: Sequence[Review]) -> list[list[Review]]:
+@dataclass
+class _Group:
+    """The rows of one review so far."""
+
+    parts: list[Review] = field(default_factory=list)
+    fields_by_labels: dict[tuple[str, ...], Mapping[str, Any]] = field(default_factory=dict)
+
+    def is_another_review(self, part: _Part, has_spans: bool) -> bool:
+        """Two people may write the same words. Without spans, any other id or date tells them apart."""
+        earlier = self.fields_by_labels.get(part.labels)
+        if has_spans:
+            return earlier is not None and earlier != part.review.fields
+        return earlier is not None or any(_disagree(part.review.fields, p.fields) for p in self.parts[:1])
+
+
+def _gather(parts: Sequence[_Part], has_spans: bool) -> list[list[Review]]:
     """Bring each review's rows together, however the table was sorted."""
     groups: list[list[Review]] = []
-    texts = [_words(part) for part in parts]
-    numbered: dict[tuple[int, str], list[Review]] = {
-        (part.row, text): [] for part, text in zip(parts, texts, strict=True) if part.row is not None
-    }
+    texts = [_letters(part.review.text) for part in parts]
+    numbers = [part.review.row for part in parts]
+    numbered = {key: _Group() for key in zip(numbers, texts, strict=True) if key[0] is not None}
     # A row that someone has added has no number, and joins the review with its text: the one above, if any.
     latest = {text: group for (_, text), group in reversed(numbered.items())}
-    for part, text in zip(parts, texts, strict=True):
-        if part.row is not None:
-            group = numbered[part.row, text]
-        else:
-            group = latest.get(text, [])
-            # The same labels under another id or date: two people wrote the same words.
-            if any(other.quads == part.quads and other.fields != part.fields for other in group):
-                group = []
-        if not group:
-            groups.append(group)
-        group.append(part)
+    for part, number, text in zip(parts, numbers, texts, strict=True):
+        group = latest.get(text) if number is None else numbered[number, text]
+        if group is None or (number is None and (not text or group.is_another_review(part, has_spans))):
+            group = _Group()
+        if not group.parts:
+            groups.append(group.parts)
+        group.parts.append(part.review)
+        group.fields_by_labels.setdefault(part.labels, part.review.fields)
         latest[text] = group
     groups = [sorted(group, key=lambda part: part.row is None) for group in groups]
     return sorted(groups, key=lambda group: (group[0].row is None, group[0].row or 0))
@@ -188,6 +246,12 @@ def _gather(parts: Sequence[Review]) -> list[list[Review]]:
 
 def _joined(parts: Sequence[Review], elements: tuple[Element, ...]) -> Review:
     first = parts[0]
+    if isinstance(first.fields, dict) and any(part.fields != first.fields for part in parts):
+        for name in columns.names_in(part.fields for part in parts):  # such as a note on each row
+            cells = {text_of(cell): cell for part in parts if not is_blank(cell := part.fields.get(name))}
+            first.fields[name] = (
+                "; ".join(cells) if len(cells) > 1 else next(iter(cells.values()), first.fields.get(name))
+            )
     if all(part.quads is None for part in parts):
         return first
     quads = []

@@ -1,19 +1,23 @@
 """Reviews laid out as a table of one row a quad, for the CSV, xlsx and Parquet writers."""
 
 import logging
-import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
 from quadgen.errors import QuadgenError
+from quadgen.formats.json_text import without_half_characters
 from quadgen.formats.spool import Spool
 from quadgen.formats.tables import columns, label_table
 from quadgen.quads import ELEMENTS, SPAN_ELEMENTS, Element, Quad, Review
 
 logger = logging.getLogger(__name__)
 
-_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
+
+def own_names(elements: Iterable[str]) -> list[str]:
+    """quadgen's columns for a task. Every task has the sentiment column, where `none` is written."""
+    absent = set(ELEMENTS) - {*elements, "sentiment"}
+    return [name for name in columns.OWN if name.partition("_")[0] not in absent]
 
 
 class QuadTable:
@@ -23,11 +27,17 @@ class QuadTable:
         self._spool = spool
         self._elements: tuple[Element, ...] | None = None
         self._mended = 0
+        self.arrow_schemas: set[bytes | None] = set()
         names: dict[str, None] = {}
-        text_column, position = "text", 0
+        text_column, position = "", 0
         for index, review in enumerate(reviews):
-            if (text_column, position) == ("text", 0) and isinstance(review.fields, columns.Fields):
-                text_column, position = review.fields.text_column, review.fields.text_position
+            if isinstance(review.fields, columns.Fields):
+                self.arrow_schemas.add(review.fields.arrow_schema)
+                if not text_column:
+                    text_column, position = (
+                        self._whole(review.fields.text_column),
+                        review.fields.text_position,
+                    )
             fields = {columns.renamed(self._whole(k)): self._whole(v) for k, v in review.fields.items()}
             names |= dict.fromkeys(fields)
             row = index if review.row is None else review.row
@@ -36,9 +46,9 @@ class QuadTable:
             logger.warning("%s cells held half a character, which a table shows as \ufffd.", self._mended)
 
         # The review column keeps its name only if that lets it be found again.
-        others = list(names)
-        for self._text_column in ("text" if text_column in names else text_column, "text"):
-            self.names = [*others[:position], self._text_column, *others[position:], *self._own_names()]
+        others, own = list(names), own_names(self._elements or ELEMENTS)
+        for self.text_column in (text_column if text_column and text_column not in names else "text", "text"):
+            self.names = [*others[:position], self.text_column, *others[position:], *own]
             if self._finds_text_column():
                 break
 
@@ -46,22 +56,17 @@ class QuadTable:
         """The rows. A column that a row does not have is left out of it."""
         for text, fields, labels in self._spool:
             for cells in labels:
-                yield fields | {self._text_column: text} | cells
-
-    def _own_names(self) -> list[str]:
-        # Every task has the sentiment column, where `none` is written.
-        absent = set(ELEMENTS) - {*(self._elements or ELEMENTS), "sentiment"}
-        return [name for name in columns.OWN if name.partition("_")[0] not in absent]
+                yield fields | {self.text_column: text} | cells
 
     def _finds_text_column(self) -> bool:
-        if columns.key(self._text_column) != "text" and columns.clashes(self._text_column):
+        if columns.key(self.text_column) != "text" and columns.clashes(self.text_column):
             return False
         sample = list(islice(self, columns.SAMPLE_ROWS))
-        return label_table.review_column(self.names, sample) == self._text_column
+        return label_table.review_column(self.names, sample) == self.text_column
 
     def _label_cells(self, review: Review) -> list[dict[str, Any]]:
         if review.quads is None:
-            return [{"skipped": review.skipped}]
+            return [{"skipped": self._whole(review.skipped)}]
         return [self._quad_cells(quad, review) for quad in review.quads] or [
             {"sentiment": columns.NO_OPINION}
         ]
@@ -83,8 +88,6 @@ class QuadTable:
         return {name: self._whole(value) for name, value in cells.items()} | {"confidence": quad.confidence}
 
     def _whole(self, value: Any) -> Any:
-        """JSON can hold half an emoji, and no table can."""
-        if isinstance(value, str) and not value.isascii() and _HALF_CHARACTER.search(value):
-            self._mended += 1
-            return _HALF_CHARACTER.sub("\ufffd", value)
-        return value
+        mended = without_half_characters(value) if isinstance(value, str) else value
+        self._mended += mended is not value
+        return mended

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -28,6 +29,13 @@ MEMD = {
             [Quad(None, "a b", Span("warm"), "conflict")],
         ),
         (f"{TEXT}####[]", []),
+        (f"{TEXT}####[([1, 2], [4, 5], 'NEG')]####home\n", [TRIPLET]),
+        (f"{TEXT}####[([-1], [4, 5], 'NEG')]####home\n", [replace(TRIPLET, aspect=None)]),
+        (
+            f"{TEXT}####[['FOOD#QUALITY', '4,13', '18,25', '0'], ['SERVICE#GENERAL', '-1,-1', '-1,-1', '1']]",
+            [SOUP, IMPLICIT],
+        ),
+        (f"{TEXT}####[['NULL', 'SERVICE#GENERAL', 'neutral', 'NULL', 'indirect']]", [IMPLICIT]),
         (f'"{TEXT}"\t"1,3 FOOD#QUALITY 0 4,6"\t\n', [SOUP]),
         (
             json.dumps({"raw_words": TEXT, "quadruples": [MEMD | {"aspect": {"from": 1.0, "to": "3"}}]}),
@@ -47,9 +55,12 @@ def test_the_content_tells_the_format_and_untidy_gold_is_kept(saved, name, conte
 @pytest.mark.parametrize(
     ("good", "bad", "cause"),
     [
+        ("a####[]", "a####[['A#b', '0,9', '0,1', '2']]", "not in a text of 1"),
+        ("a####[]", "a####[['A#b', '0,1', '0,1', '7']]", "0, 1 or 2"),
         ("a####[]", "no labels here", "no ####"),
         ("a####[]", "a####[print('x')]", "not a well-formed list"),
-        ("a####[]", "a####[['a', 'b', 'c']]", "four strings"),
+        ("a####[]", "a####[['a', 'b']]", "four or five strings"),
+        ("a b\t0,1 X 2 1,2", "a b 0,1 X 2 1,2", "no tab"),
         ("a b####[([0], [1], 'POS')]", "a b####[([0], [7], 'POS')]", "not in a sentence of 2 words"),
         ("a b\t0,1 X 2 1,2", "a b\t0,1 X 5 1,2", "malformed"),
     ],

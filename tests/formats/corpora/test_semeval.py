@@ -64,3 +64,12 @@ def test_the_published_test_set(shared_data):
     reviews = read_labelled(shared_data / "semeval14/Restaurants_Test_Gold.xml")
     counts = Counter(quad.sentiment for review in reviews for quad in review.quads)
     assert (len(reviews), counts) == (800, {"positive": 728, "negative": 196, "neutral": 196, "conflict": 14})
+
+
+def test_a_file_without_terms_is_not_taken_for_no_opinion(saved):
+    category = "<aspectCategory category='food' polarity='negative'/>"
+    labelled, bare = (
+        read_labelled(saved("a.xml", f"<sentence><text>Cold.</text>{label}</sentence>"))[0].quads
+        for label in (category, "")
+    )
+    assert (labelled, bare) == ([Quad(None, "food", None, "negative", None, ("category", "sentiment"))], None)

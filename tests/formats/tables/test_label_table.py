@@ -1,7 +1,7 @@
 import pytest
 
 from quadgen import Quad, QuadgenError, Span
-from quadgen.formats import read_labelled
+from quadgen.formats import read_labelled, read_reviews
 
 BOTH = "The soup was cold and we waited."
 COLD = Quad(Span("soup"), "food", Span("cold"), "negative")
@@ -99,3 +99,24 @@ def test_numbers_in_a_workbook_are_words(workbook):
 def test_what_is_ambiguous_is_named(saved, content, cause):
     with pytest.raises(QuadgenError, match=cause):
         read_labelled(saved("labels.csv", content))
+
+
+def test_an_unknown_column_of_the_reviews_words_is_not_passed_over(saved):
+    with pytest.raises(QuadgenError, match='no column "opinion", but there is "cue"'):
+        read_labelled(saved("l.csv", CLEAN.replace("opinion,", "cue,")))
+
+
+def test_every_rows_note_is_kept(saved):
+    (review,) = read_labelled(saved("l.csv", f"note,{HEADER}ask Al,{ROWS[0]}unsure,{ROWS[1]}"))
+    assert (review.fields, review.quads) == ({"note": "ask Al; unsure"}, [COLD, WAITED])
+
+
+def test_predicting_on_a_sheet_needs_no_sound_labels(saved):
+    path = saved("l.csv", CLEAN.replace("cold,negative", "cold,none"))
+    assert [review.text for review in read_reviews(path)] == [BOTH, "We came at six.", "Not read yet."]
+
+
+@pytest.mark.parametrize("header", ["review,category,sentiment", "Opinion,Category,Sentiment"])
+def test_an_export_with_columns_named_like_labels_keeps_every_row(saved, header):
+    path = saved("r.csv", f"{header}\n{BOTH},Kitchen,good\n{BOTH},Garden,good\n")
+    assert [review.text for review in read_reviews(path)] == [BOTH, BOTH]
