@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import dropwhile
 from statistics import median
 from typing import NamedTuple
 
@@ -146,8 +147,7 @@ def _subject(aspect: str, product: frozenset[str]) -> str:
     if not words or _is_product(words[-1], product) or _is_general(aspect, product):
         return ""
     # "The Uber driver" is a driver.
-    first = next(w for w in words if key(w) not in product)
-    return aspect[next(m.start() for m in _WORD.finditer(aspect) if first in _words(m[0])) :]
+    return " ".join(dropwhile(lambda word: word.lower() in _FILLER or key(word) in product, aspect.split()))
 
 
 @lru_cache(maxsize=65_536)

@@ -36,6 +36,7 @@ def test_other_words_keep_their_own_keys():
         (("battery", "", "The battery, again."), "battery"),
         (("app", "crashes"), "crashes"),
         (("Zipp driver", "rude"), "driver rude"),
+        (("the $5 fee", "bad"), "$5 fee"),
         (("it", "doesn't work"), "doesn't work"),
         (("", "", "I was charged twice."), "i was charged twice."),
         (("this little app", "love"), ""),
