@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
-from quadgen.batch.journal import Journal
+from quadgen.batch.journal import Journal, precision_used
 from quadgen.batch.progress import Summary, progress, suggesting_fast
 from quadgen.batch.workers import Precision
 from quadgen.errors import QuadgenError
@@ -106,7 +106,7 @@ class Job:
             "the model": _model_digest(self.predictor.folder),
             "quadgen's version": version("quadgen"),
             **self.options.as_flags(),
-            "--precision": self.predictor.precision,
+            "--precision": precision_used(self.predictor),
         }
         if journal.has_results():
             done = journal.resume(run)

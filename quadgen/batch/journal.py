@@ -2,16 +2,19 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from filelock import FileLock, Timeout
-
+from quadgen import resuming
 from quadgen.errors import QuadgenError
 from quadgen.formats import from_record, to_record
+from quadgen.models.folder import BaselineSettings, read_settings
 from quadgen.quads import Review
+
+if TYPE_CHECKING:
+    from quadgen.batch.job import Predictor
 
 _HEADING = "unfinished quadgen run"
 
@@ -25,20 +28,11 @@ class Journal:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Keep other runs off this output. The system frees the lock of a run that is killed."""
-        lock = FileLock(self.path.with_name(f".{self._output.name}.lock"), blocking=False)
-        try:
-            lock.acquire()
-        except Timeout as error:
-            raise QuadgenError(
-                f"Another run is writing {self._output}. Wait for it, or give this output another name."
-            ) from error
-        try:
+        """Keep other runs off this output, and remove what a killed one left of it."""
+        busy = f"Another run is writing {self._output}. Wait for it, or give this output another name."
+        with resuming.locked(self.path.with_name(f".{self._output.name}.lock"), busy):
+            resuming.remove_killed_writes(self._output)
             yield
-        finally:
-            with suppress(OSError):  # Windows removes it on release, and not before
-                Path(lock.lock_file).unlink()
-            lock.release()
 
     def has_results(self) -> bool:
         """Whether starting afresh would lose anything: all but a heading, whole or torn, counts."""
@@ -80,15 +74,28 @@ class Journal:
     def _refuse_changes(self, before: Mapping[str, Any] | None, now: Mapping[str, Any]) -> None:
         if before is None:
             raise QuadgenError(f"{self.path} is not from a run of quadgen. Move it away to start afresh.")
-        if changed := [name for name in now if before.get(name) != now[name]]:
+        if changed := resuming.changes(before, now):
             changes = (
-                f"{name} has changed" + (f" (it was {before.get(name)})" if name.startswith("--") else "")
-                for name in changed
+                f"{name} has changed" + (f" (it was {was})" if name.startswith("--") else "")
+                for name, was in changed.items()
             )
             raise QuadgenError(
                 f"Cannot resume {self._output}: {' and '.join(changes)}. "
                 f"Go back to what the run began with, or delete {self.path} to start afresh."
             )
+
+
+def precision_used(predictor: "Predictor") -> str:
+    """What `auto` stands for here. On another machine it may stand for another, with other results."""
+    if predictor.precision != "auto":
+        return predictor.precision
+    if isinstance(read_settings(predictor.folder), BaselineSettings):
+        return "fp32"
+    import torch
+
+    from quadgen.t5.layers import fastest_precision
+
+    return fastest_precision(torch.device(predictor.device))
 
 
 def _line(record: Mapping[str, Any]) -> bytes:
@@ -99,6 +106,6 @@ def _parse(line: bytes) -> dict[str, Any]:
     """The record on a line, or an empty one if a kill, a full disk or a power cut has torn it."""
     try:
         record = json.loads(line)
-    except ValueError:
+    except (ValueError, RecursionError):
         return {}
     return record if line.endswith(b"\n") and isinstance(record, dict) else {}

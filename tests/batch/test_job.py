@@ -29,7 +29,7 @@ def result_for(review):
 @dataclass
 class Predictor:
     folder: Path
-    precision: str = "auto"
+    precision: str = "int8"
     device: str = "cpu"
     stop_at: int | None = None
     seen: list = field(default_factory=list)
@@ -178,7 +178,7 @@ def test_changed_options_are_not_resumed(job, output):
     stop(job, output, at=10)
     changed = Job(replace(job.predictor, precision="fp32"), PredictOptions(4, False, 0.5))
     with pytest.raises(
-        QuadgenError, match=r"--beams .*--no-split .*--min-confidence .*--precision .*was auto"
+        QuadgenError, match=r"--beams .*--no-split .*--min-confidence .*--precision .*was int8"
     ):
         changed.to_file(REVIEWS, output, resume=True)
 
