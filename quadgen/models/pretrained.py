@@ -1,6 +1,7 @@
 """Checkpoints through transformers and PEFT, for training and for adapters."""
 
 import json
+import re
 import warnings
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,9 @@ from quadgen.models import hub
 from quadgen.models.adapter import TOKENIZER_FILES, Adapter, tokenizer_folder
 from quadgen.t5.layers import ACTIVATIONS
 from quadgen.t5.weights import FAMILIES, Weights
+
+# Of a T5's or a BERT's layer. Other weights may be spare, such as those of a pretraining head.
+_LAYER_WEIGHT = re.compile(r"\.\d+\.(layer\.0\.SelfAttention\.q|attention\.self\.query)\.")
 
 
 def load_tokenizer(name_or_folder: str | Path) -> Any:
@@ -58,11 +62,12 @@ def load_checkpoint(auto_class: Any, name_or_folder: str | Path, **options: Any)
         )
     except (OSError, SafetensorError) as error:
         raise damaged(folder, error) from error
-    # transformers fills these with random numbers, and only logs it.
-    if wrong := sorted({*found["missing_keys"], *(name for name, *_ in found["mismatched_keys"])}):
+    # transformers makes up the weights that it lacks, drops spare layers, and only logs it.
+    spare = filter(_LAYER_WEIGHT.search, found["unexpected_keys"])
+    if wrong := sorted({*found["missing_keys"], *spare, *(name for name, *_ in found["mismatched_keys"])}):
         raise QuadgenError(
-            f"The weights in {folder} do not match its config.json: {wrong[0]} is missing or has another "
-            "shape. Copy the model again."
+            f"The weights in {folder} do not match its config.json (the first is {wrong[0]}). "
+            "Copy the model again."
         )
     model.name_or_path = str(name_or_folder)  # which PEFT saves as an adapter's base
     return model
