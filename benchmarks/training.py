@@ -26,9 +26,10 @@ from quadgen.t5.weights import Weights
 from quadgen.targets.format import TargetFormat
 from quadgen.targets.template import Template
 from quadgen.training.data import Corpus
-from quadgen.training.examples import Example, examples_of, shuffled_batches
+from quadgen.training.loop import shuffled_batches
 from quadgen.training.recipe import Recipe
 from quadgen.training.run import train
+from quadgen.training.task import Example, examples_of
 
 
 def padded(rows, filler):

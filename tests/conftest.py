@@ -39,7 +39,9 @@ def tiny_model(tmp_path_factory):
 
     base, out = tiny.save_base(tmp_path_factory.mktemp("wide"), width=64), tmp_path_factory.mktemp("tiny")
     recipe = base / "recipe.toml"
-    recipe.write_text("train_embeddings = true\nprecision = 'fp32'\nepochs = 35\nbatch_size = 8\n")
+    recipe.write_text(
+        "template = 'paraphrase'\ntrain_embeddings = true\nprecision = 'fp32'\nepochs = 35\nbatch_size = 8\n"
+    )
     flags = {"--train": tiny.TRAIN, "--dev": tiny.TRAIN, "--base": base, "--out": out, "--lr": 0.005}
     main(
         ["train", str(recipe), *(str(part) for flag in flags.items() for part in flag)], standalone_mode=False

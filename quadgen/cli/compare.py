@@ -3,6 +3,7 @@ from typing import Any
 
 import click
 
+from quadgen.cli._input import reading_options
 from quadgen.t5.allocator import tune_allocator
 
 
@@ -21,8 +22,16 @@ from quadgen.t5.allocator import tune_allocator
 @click.option("--epochs", type=int)
 @click.option("--lr", type=float)
 @click.option("--lora", type=int, metavar="RANK")
+@reading_options
 def command(
-    recipes: tuple[str, ...], data: str, dev: str | None, test: str, out: Path, seeds: int, **overrides: Any
+    recipes: tuple[str, ...],
+    data: str,
+    dev: str | None,
+    test: str,
+    out: Path,
+    seeds: int,
+    reading: dict[str, Any],
+    **overrides: Any,
 ) -> None:
     """Train and score several recipes, and test each against the first. Run it again to go on."""
     from quadgen.training.recipe import Recipe
@@ -34,4 +43,4 @@ def command(
     tune_allocator()
     from quadgen.training.compare import compare
 
-    click.echo(compare(named, range(seeds), data, dev, test, out))
+    click.echo(compare(named, range(seeds), data, dev, test, out, **reading))

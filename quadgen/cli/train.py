@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from quadgen import resources
+from quadgen.cli._input import reading_options
 from quadgen.t5.allocator import tune_allocator
 
 
@@ -30,11 +31,10 @@ from quadgen.t5.allocator import tune_allocator
 @click.option("--precision", type=click.Choice(["auto", "fp32", "bf16", "int8"]))
 @click.option("--split/--no-split", default=None, help="Whether to split reviews into sentences.")
 @click.option("--tracker", "trackers", multiple=True, help="An Accelerate tracker, such as tensorboard.")
-@click.option("--text-column", help="The column that holds the reviews.")
-@click.option("--encoding", default="utf-8", show_default=True)
 @click.option("--resume", is_flag=True, help="Go on from the checkpoint in --out.")
 @click.option("--overwrite", is_flag=True, help="Replace the model or the stopped run in --out.")
-def command(recipe: str | None, data: str, out: str, **flags: Any) -> None:
+@reading_options
+def command(recipe: str | None, data: str, out: str, reading: dict[str, Any], **flags: Any) -> None:
     """Fine-tune a model. RECIPE is a built-in name or a TOML file, and flags override it."""
     from quadgen.training.recipe import Recipe
 
@@ -43,4 +43,4 @@ def command(recipe: str | None, data: str, out: str, **flags: Any) -> None:
     tune_allocator()
     from quadgen.training.run import train
 
-    train(settings, data, out, **flags)
+    train(settings, data, out, **flags, **reading)

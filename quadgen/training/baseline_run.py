@@ -20,12 +20,11 @@ from quadgen.models.folder import BaselineName, BaselineSettings
 from quadgen.scoring import Basis, score
 from quadgen.t5.dropout import dropout
 from quadgen.targets.format import is_lowercase
-from quadgen.training import lora
-from quadgen.training.card import baseline_card
+from quadgen.training.card import Trained, public_name
 from quadgen.training.data import Corpus
 from quadgen.training.devices import described
-from quadgen.training.examples import shuffled_batches
-from quadgen.training.loop import Phase, Shard, Task, fit
+from quadgen.training.loop import Phase, Shard, Task, fit, shuffled_batches
+from quadgen.training.lora import Lora
 from quadgen.training.recipe import Recipe
 from quadgen.training.tuning import calibration
 from quadgen.training.workspace import Workspace
@@ -72,19 +71,36 @@ class BaselineRun:
         self.identity = recipe.identity() | {"data": corpus.digest, "vectors": _digest(recipe.vectors)}
 
     def train(self) -> None:
-        recipe, system, dev = self.recipe, self.system.to(self.accelerator.device), self.corpus.dev
-        epochs = {stage.name: self._fit(stage) for stage in system.stages(self.start)}
-        if not self.accelerator.is_main_process:
-            return
+        system = self.system.to(self.accelerator.device)
+        self._epochs = {stage.name: self._fit(stage) for stage in system.stages(self.start)}
+
+    def calibrate(self) -> Trained:
+        recipe, system, dev = self.recipe, self.system, self.corpus.dev
         predicted = system.predict(dev, split=recipe.split)
         basis = Basis.of(dev, predicted, only=system.settings.schema.elements, terms=system.unlinked)
-        f1, fitted = score(dev, predicted, basis).f1, calibration(dev, predicted, basis)
-        system.settings = system.settings.model_copy(update={"calibration": fitted})
-        with self.workspace.publishing() as folder:
-            storage.save(system, folder)
-            card = baseline_card(recipe, system.settings, self.corpus, epochs, f1)
-            (folder / "README.md").write_text(card, encoding="utf-8")
-        logger.info("Saved in %s, with dev F1 %.2f on %s.", self.workspace.out, f1, basis)
+        settings = system.settings.model_copy(update={"calibration": calibration(dev, predicted, basis)})
+        kept = ", ".join(f"{epoch} of {recipe.epochs} ({name})" for name, epoch in self._epochs.items())
+        f1 = score(dev, predicted, basis).f1
+        return Trained(settings, self._save, self._facts(), kept, recipe.baseline_rate(), f1)
+
+    def _facts(self) -> dict[str, object]:
+        recipe, settings = self.recipe, self.system.settings
+        base, vectors = public_name(recipe.base), recipe.vectors and public_name(recipe.vectors)
+        facts: dict[str, object] = {"System": " ".join(filter(None, (settings.system, settings.variant)))}
+        if recipe.is_recurrent:
+            facts["Word vectors"] = vectors or f"from {base}"
+        else:
+            facts["Base model"] = base
+            facts["Tuning"] = f"LoRA of rank {recipe.lora}, merged" if recipe.lora else "full"
+        if settings.system == "lcfs":
+            facts["Aspect model"] = public_name(recipe.aspect_model or recipe.base)
+        if settings.system == "csae" or "aspects" in self._epochs:
+            facts["Dependency-based vectors"] = vectors or "from the training data"
+        return facts | {"Training records": len(self.corpus.train)}
+
+    def _save(self, folder: Path, settings: BaselineSettings) -> None:
+        self.system.settings = settings
+        storage.save(self.system, folder)
 
     def _fit(self, stage: Stage) -> int:
         """Train one stage, and say which epoch was kept."""
@@ -96,10 +112,10 @@ class BaselineRun:
             f"{stage.name.title()}: {len(stage.examples)} examples on {described(accelerator)}, "
             f"in {recipe.precision}, at a rate of {lr:g}."
         )
-        phase = Phase(stage.name, recipe.epochs, lr, recipe.seed, recipe.accumulate, recipe.weight_decay)
+        phase = Phase.of(recipe, stage.name, lr, self.corpus.dev_noise)
         with _tunable(stage.model, recipe):
             task = _StageTask(stage, recipe, self.corpus, accelerator)
-            progress = fit(task, phase, accelerator, self.workspace.checkpoint(phase.name))
+            progress = fit(task, phase, accelerator, self.workspace)
         accelerator.free_memory()
         return progress.best["epoch"]
 
@@ -127,20 +143,20 @@ class _StageTask(Task[object]):
 def _tunable(model: nn.Module, recipe: Recipe) -> Iterator[None]:
     """Choose which weights learn. LoRA's are merged into their encoder at the end."""
     torch.manual_seed(recipe.seed)
-    merges = []
+    adapters = []
     for module in list(model.modules()):
         if isinstance(module, WordVectors):
             module.requires_grad_(recipe.train_embeddings)
         elif isinstance(module, Encoder) and recipe.lora:
-            merges.append(lora.adapt_encoder(module.model, recipe.lora, recipe.precision))
+            adapters.append(Lora(module.model, recipe.lora, recipe.precision))
         elif isinstance(module, Encoder):
             module.model.get_input_embeddings().requires_grad_(recipe.train_embeddings)
         elif isinstance(module, nn.Dropout):
             module.p = module.p if recipe.dropout is None else recipe.dropout
             module.forward = partial(_quick_dropout, module)  # type: ignore[method-assign]
     yield
-    for merge in merges:
-        merge()
+    for adapter in adapters:
+        adapter.merge()
 
 
 def _quick_dropout(layer: nn.Dropout, x: Tensor) -> Tensor:

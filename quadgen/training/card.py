@@ -1,60 +1,41 @@
 """The model card that a run writes. It gives no path and no review, since a model folder is often shared."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from quadgen.models import hub
-from quadgen.models.adapter import Adapter
-from quadgen.models.folder import BaselineSettings
-from quadgen.quads import Schema
-from quadgen.targets.format import TargetFormat
+from quadgen.models.folder import BaselineSettings, Settings
 from quadgen.training.data import Corpus
 from quadgen.training.recipe import Recipe
 
 
-def generative_card(
-    recipe: Recipe, target_format: TargetFormat, corpus: Corpus, start: Adapter | None, epoch: int, f1: float
-) -> str:
-    facts = {
-        "Base model": _name(recipe.base),
-        "Tuning": f"LoRA of rank {recipe.lora}{_going_on(start)}" if recipe.lora else "full",
-        "Template": target_format.template.name,
-        "Training sentences": len(corpus.sentences),
-        "Epoch kept": f"{epoch} of {recipe.epochs}",
-    }
-    return _card(recipe, target_format.schema, corpus, facts, f1)
+@dataclass(frozen=True)
+class Trained:
+    """A calibrated model of either kind, ready to be published."""
+
+    settings: Settings | BaselineSettings
+    save: Callable[[Path, Any], None]  # writes it to a folder, with the settings that it is given
+    facts: Mapping[str, object]  # the lines of the card that only this kind has
+    epoch: str
+    lr: float
+    f1: float
 
 
-def baseline_card(
-    recipe: Recipe, settings: BaselineSettings, corpus: Corpus, epochs: Mapping[str, int], f1: float
-) -> str:
-    facts: dict[str, object] = {"System": " ".join(filter(None, (settings.system, settings.variant)))}
-    if recipe.is_recurrent:
-        facts["Word vectors"] = _name(recipe.vectors) if recipe.vectors else f"from {_name(recipe.base)}"
-    else:
-        facts["Base model"] = _name(recipe.base)
-        facts["Tuning"] = f"LoRA of rank {recipe.lora}, merged" if recipe.lora else "full"
-    if settings.system == "lcfs":
-        facts["Aspect model"] = _name(recipe.aspect_model or recipe.base)
-    if settings.system == "csae" or "aspects" in epochs:
-        facts["Dependency-based vectors"] = (
-            _name(recipe.vectors) if recipe.vectors else "from the training data"
-        )
-    facts["Training records"] = len(corpus.train)
-    facts["Epoch kept"] = ", ".join(f"{epoch} of {recipe.epochs} ({name})" for name, epoch in epochs.items())
-    return _card(recipe.model_copy(update={"lr": recipe.baseline_rate()}), settings.schema, corpus, facts, f1)
-
-
-def _card(recipe: Recipe, schema: Schema, corpus: Corpus, own: Mapping[str, object], f1: float) -> str:
+def model_card(trained: Trained, recipe: Recipe, corpus: Corpus) -> str:
+    schema = trained.settings.schema
     scored_on = "dev reviews, which also chose the epoch" if corpus.dev_is_held_out else "training reviews"
     facts = {
-        **own,
-        "Learning rate, batch size, seed": f"{recipe.lr:g}, {recipe.batch_size}, {recipe.seed}",
-        "Exact-match F1": f"{f1:.2f} on {len(corpus.dev)} {scored_on}",
+        **trained.facts,
+        "Epoch kept": trained.epoch,
+        "Learning rate, batch size, seed": f"{trained.lr:g}, {recipe.batch_size}, {recipe.seed}",
+        "Exact-match F1": f"{trained.f1:.2f} on {len(corpus.dev)} {scored_on}",
+        "Languages": ", ".join(corpus.languages) or "any",
         "Categories": ", ".join(schema.categories) or "none",
         "Sentiments": ", ".join(schema.sentiments) or "none",
     }
-    is_on_hub = "Base model" in facts and not _is_local(recipe.base)
+    is_on_hub = "Base model" in facts and not _is_local(recipe.base) and recipe.base not in hub.BUNDLED
     lines = [
         "---",
         "library_name: quadgen",
@@ -78,15 +59,13 @@ def _card(recipe: Recipe, schema: Schema, corpus: Corpus, own: Mapping[str, obje
     return "\n".join(lines) + "\n"
 
 
-def _is_local(source: str) -> bool:
+def public_name(source: str | Path) -> str:
+    """A model or a file as a card names it. A built-in model's own card says what it learned from."""
+    for name, folder in hub.BUNDLED.items():
+        if source in (name, folder):
+            return f"{name} (see data/{folder.name}/README.md in quadgen for its training data)"
+    return Path(source).resolve().name if _is_local(source) else str(source)
+
+
+def _is_local(source: str | Path) -> bool:
     return Path(source).expanduser().exists()
-
-
-def _name(source: str) -> str:
-    return Path(source).resolve().name if _is_local(source) else source
-
-
-def _going_on(start: Adapter | None) -> str:
-    if start and start.folder == hub.BUILT_IN_FOLDER:
-        return ", from quadgen's built-in model, which learned from MEMD-ABSA and SemEval-2016"
-    return ", from an earlier adapter" if start else ""

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from quadgen.errors import QuadgenError
+from quadgen import resuming
+from quadgen.errors import QuadgenError, parsing
 from quadgen.extractor import Extractor
 from quadgen.files import atomic_path
 from quadgen.formats import read_labelled, to_record, write_reviews
@@ -19,11 +20,14 @@ from quadgen.models.folder import read_settings
 from quadgen.quads import Review, Schema
 from quadgen.scoring import Basis, paired_bootstrap, score
 from quadgen.targets.template import Template
-from quadgen.training.loop import METRICS_FILE
+from quadgen.training.methods.orders import Rankings
 from quadgen.training.recipe import Recipe
 from quadgen.training.run import train
+from quadgen.training.workspace import METRICS_FILE, Workspace
 
 logger = logging.getLogger(__name__)
+
+_IDENTITY, _PREDICTIONS, _TIMING = "compared.json", "predictions.jsonl", "timing.json"
 
 
 @dataclass(frozen=True)
@@ -34,29 +38,39 @@ class Result:
 
 
 def compare(
-    recipes: Mapping[str, Recipe], seeds: Sequence[int], data: Any, dev: Any, test: Any, out: Path
+    recipes: Mapping[str, Recipe],
+    seeds: Sequence[int],
+    data: Any,
+    dev: Any,
+    test: Any,
+    out: str | Path,
+    **reading: Any,
 ) -> str:
     """Train and score each recipe with each seed, skipping what `out` has already. Returns Markdown."""
     if int(os.environ.get("WORLD_SIZE", "1")) > 1:
         raise QuadgenError("compare runs in one process. Start it without a launcher.")
-    gold = read_labelled(test, split="test")
-    splits = [read_labelled(data), [] if dev is None else read_labelled(dev, split="dev"), gold]
+    gold = read_labelled(test, split="test", **reading)
+    splits = [
+        read_labelled(data, **reading),
+        [] if dev is None else read_labelled(dev, split="dev", **reading),
+        gold,
+    ]
     digest = hashlib.sha256(
         json.dumps([list(map(to_record, s)) for s in splits], default=str).encode()
     ).hexdigest()
     templates = {name: Template.load(recipe.template) for name, recipe in recipes.items()}
     results: dict[str, list[Result]] = {name: [] for name in recipes}
     shared, terms = Schema.of_any(gold).elements, False
+    rankings: Rankings = {}
     for seed in seeds:
         for name, recipe in recipes.items():
-            folder, seeded = out / f"{name}-seed{seed}", recipe.model_copy(update={"seed": seed})
+            folder, seeded = Path(out, f"{name}-seed{seed}"), recipe.model_copy(update={"seed": seed})
             _claim(folder, seeded.model_dump() | {"template": templates[name].model_dump(), "data": digest})
-            if not (folder / "timing.json").exists():
+            if not (folder / _TIMING).exists():
                 logger.info("%s, seed %d", name, seed)
-                train(seeded, data, folder, dev=dev, resume=True)
+                train(seeded, data, folder, dev=dev, resume=True, rankings=rankings, **reading)
                 _predict(folder, gold, seeded)
-            timing = json.loads((folder / "timing.json").read_text(encoding="utf-8"))
-            results[name].append(Result(read_labelled(folder / "predictions.jsonl"), **timing))
+            results[name].append(_result(folder))
             if recipe.system:
                 gives = read_settings(folder).schema
                 shared = tuple(element for element in shared if element in gives.elements) or shared
@@ -94,16 +108,24 @@ def table(gold: list[Review], results: Mapping[str, Sequence[Result]], basis: Ba
 
 def _claim(folder: Path, identity: dict[str, Any]) -> None:
     """A finished run may stand in only for the very same one."""
-    path, now = folder / "compared.json", json.loads(json.dumps(identity))
+    path, remedy = folder / _IDENTITY, "Remove it, or give another --out."
     if (folder / METRICS_FILE).exists():
-        before = json.loads(path.read_text(encoding="utf-8")) if path.exists() else {"origin": "elsewhere"}
-        if changed := [name for name in before if before[name] != now.get(name)]:
-            raise QuadgenError(
-                f"{folder} holds a run that differs in: {', '.join(changed)}. "
-                "Remove it, or give another --out."
-            )
+        if not path.exists():
+            raise QuadgenError(f"{folder} holds a run that compare did not make. {remedy}")
+        with parsing(path, f"Remove {folder}."):
+            # A setting that is newer than the stored run had its default there.
+            stored = Recipe().model_dump() | json.loads(path.read_text(encoding="utf-8"))
+        if changed := resuming.changes(stored, identity):
+            raise QuadgenError(f"{folder} holds a run that differs in: {', '.join(changed)}. {remedy}")
+    resuming.remove_killed_writes(path, folder / _PREDICTIONS, folder / _TIMING)
     with atomic_path(path) as partial:
-        partial.write_text(json.dumps(now, indent=2), encoding="utf-8")
+        partial.write_text(json.dumps(identity, indent=2), encoding="utf-8")
+
+
+def _result(folder: Path) -> Result:
+    predictions = read_labelled(folder / _PREDICTIONS)
+    with parsing(folder / _TIMING, "Remove it, and the test set will be predicted again."):
+        return Result(predictions, **json.loads((folder / _TIMING).read_text(encoding="utf-8")))
 
 
 def _predict(folder: Path, gold: list[Review], recipe: Recipe) -> None:
@@ -111,9 +133,8 @@ def _predict(folder: Path, gold: list[Review], recipe: Recipe) -> None:
     started = time.perf_counter()
     predictions = extractor.predict(gold, split=recipe.split)
     speed = len(gold) / (time.perf_counter() - started)
-    write_reviews(predictions, folder / "predictions.jsonl")
-    records = map(json.loads, (folder / METRICS_FILE).read_text(encoding="utf-8").splitlines())
-    seconds = sum(record["seconds"] for record in records)
-    with atomic_path(folder / "timing.json") as partial:
+    write_reviews(predictions, folder / _PREDICTIONS)
+    seconds = sum(record["seconds"] for record in Workspace(folder).read_metrics())
+    with atomic_path(folder / _TIMING) as partial:
         timing = {"training_seconds": seconds, "sentences_per_second": speed}
         partial.write_text(json.dumps(timing), encoding="utf-8")

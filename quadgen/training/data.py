@@ -3,22 +3,29 @@
 import hashlib
 import json
 import logging
+import math
 import random
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from quadgen import resources
 from quadgen.errors import QuadgenError
 from quadgen.formats import read_labelled, to_record
+from quadgen.languages import main_languages
 from quadgen.quads import PAIR_ELEMENTS, Review, Schema, label_key
+from quadgen.targets.format import TargetFormat, check_has_quads, has_emoji, is_lowercase
 from quadgen.targets.sentences import Sentence, labelled_sentences
+from quadgen.targets.template import Template
 from quadgen.targets.tokenizer import MAX_SOURCE_TOKENS, WordTokenizer
+from quadgen.training.recipe import Recipe
 
 logger = logging.getLogger(__name__)
 
 _MIN_TO_HOLD_OUT = 50
 _MAX_HELD_OUT = 1000
+_MIN_TO_RANK_EPOCHS = 100  # dev reviews
 # A little more than real reviews have, since a few kinds of sentence must stand for all.
 _SENTENCES_TO_ONE_WITHOUT = 5
 
@@ -28,10 +35,12 @@ class Corpus:
     schema: Schema
     reviews: list[Review]
     train: list[Review]  # those of `reviews` that are not held out
-    sentences: list[Sentence]
+    own_sentences: list[Sentence]
     dev: list[Review]
     dev_is_held_out: bool  # False where there was too little data, and it is the training data itself
+    languages: tuple[str, ...]
     digest: str
+    added_sentences: Sequence[Sentence] = ()
 
     @classmethod
     def read(cls, train: Any, dev: Any = None, *, split: bool = True, **reading: Any) -> Self:
@@ -62,7 +71,18 @@ class Corpus:
             )
         labels = [(r.text, to_record(r).get("pairs" if has_pairs else "quads")) for r in (*reviews, *held)]
         digest = hashlib.sha256(json.dumps(labels).encode()).hexdigest()
-        return cls(schema, labelled, _labelled(reviews), sentences, held or labelled, bool(held), digest)
+        languages = main_languages(review.text for review in labelled)
+        scored_on = held or labelled
+        return cls(schema, labelled, _labelled(reviews), sentences, scored_on, bool(held), languages, digest)
+
+    @property
+    def sentences(self) -> list[Sentence]:
+        return [*self.own_sentences, *self.added_sentences]
+
+    @property
+    def dev_noise(self) -> float:
+        """The points of F1 by which a small dev set can favour an epoch by chance: two standard errors."""
+        return 100 / math.sqrt(len(self.dev)) if len(self.dev) < _MIN_TO_RANK_EPOCHS else 0.0
 
     def with_no_opinion(self) -> Self:
         """Add sentences that hold no opinion, if there are too few to learn from."""
@@ -70,12 +90,18 @@ class Corpus:
         present = sum(not sentence.quads for sentence in self.sentences)
         if 2 * present >= wanted:
             return self
+        if "en" not in self.languages:
+            logger.warning(
+                "Few of the sentences hold no opinion, and those that quadgen would add are in English. "
+                "Label some of your own as having none, or the model will find a quad in most sentences."
+            )
+            return self
         # None of these was in the built-in model's training: what it knows by heart would teach it nothing.
         texts = (resources.DATA / "no_opinion.txt").read_text(encoding="utf-8").splitlines()
         added = random.Random(0).sample(texts, min(wanted - present, len(texts)))
         logger.info("Adding %d sentences with no opinion, so that the model learns to pass them.", len(added))
         more = labelled_sentences([Review(text, []) for text in added], split=False)
-        return replace(self, sentences=self.sentences + more)
+        return replace(self, added_sentences=more)
 
     def domains(self, column: str) -> dict[str, tuple[str, ...]]:
         """The categories that occur with each value of a column."""
@@ -107,6 +133,29 @@ class Corpus:
                 )
 
 
+def fit_format(
+    recipe: Recipe, schema: Schema, sentences: Sequence[Sentence], tokenizer: WordTokenizer | None
+) -> TargetFormat:
+    """The recipe's template, fitted to the data. For a number of orders, it has all that there are."""
+    check_has_quads(schema)
+    template = Template.load(recipe.template)
+    possible = template.orders(schema.elements)
+    if isinstance(recipe.orders, int) and recipe.orders > len(possible):
+        raise QuadgenError(
+            f"The template {template.name} can write these elements in {len(possible)} order(s), "
+            f"not {recipe.orders}. Ask for fewer, or use --template marker."
+        )
+    return TargetFormat.fit(
+        template,
+        schema,
+        orders=possible if isinstance(recipe.orders, int) else recipe.orders,
+        lowercase=is_lowercase(sentences) if recipe.lowercase is None else recipe.lowercase,
+        sees_emoji=has_emoji(sentences),
+        prompted=recipe.order_choice == "prompt",
+        spell=tokenizer.words if tokenizer else list,
+    )
+
+
 def _labelled(reviews: list[Review]) -> list[Review]:
     return [review for review in reviews if review.labels is not None]
 
@@ -122,5 +171,5 @@ def _hold_out(labelled: list[Review]) -> list[Review]:
         )
         return []
     chosen = set(random.Random(0).sample(texts, min(len(texts) // 10, _MAX_HELD_OUT)))
-    logger.info("With no --dev, %d reviews are held out to choose the epoch and set confidence.", len(chosen))
+    logger.info("With no --dev, %d reviews are held out to check the epochs and set confidence.", len(chosen))
     return [review for review in labelled if review.text in chosen]

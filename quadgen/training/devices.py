@@ -1,6 +1,7 @@
 """Accelerate, set up for the devices and processes that a run was launched on."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 from pathlib import Path
 from typing import Literal
 
@@ -13,12 +14,23 @@ from accelerate.utils import parse_flag_from_env
 from quadgen.errors import QuadgenError
 from quadgen.t5.layers import Precision, has_bf16, has_int8
 
+# The other ranks wait while the first scores the dev set. By itself, NCCL gives up after ten minutes.
+_PATIENCE = timedelta(hours=12)
 
-def training_precision(asked: Precision | Literal["auto"], *, is_lora: bool) -> Precision:
-    device = PartialState(cpu=_on_cpu()).device
+
+def join_processes() -> torch.device:
+    """Join the launcher's other processes, if there are any, and return this one's device."""
+    return PartialState(cpu=_on_cpu(), timeout=_PATIENCE).device
+
+
+def training_precision(
+    asked: Precision | Literal["auto"], device: torch.device, *, is_lora: bool
+) -> Precision:
     suits_int8 = is_lora and has_int8(device)
     if asked == "int8" and not suits_int8:
         raise QuadgenError("Training in int8 needs LoRA and an x86 CPU. Use --precision auto.")
+    if asked == "bf16" and device.type == "cuda" and not has_bf16(device):
+        raise QuadgenError("This GPU has no bf16. Use --precision auto, which trains in fp32 on it.")
     if asked != "auto":
         return asked
     return "bf16" if has_bf16(device) else "int8" if suits_int8 else "fp32"

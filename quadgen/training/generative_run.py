@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from accelerate import Accelerator
+from accelerate.utils import broadcast_object_list
+from torch import Tensor
 
 from quadgen.decoding.decoder import Decoder
 from quadgen.errors import QuadgenError
@@ -19,18 +21,16 @@ from quadgen.models.generative import Generative
 from quadgen.t5.inference import T5
 from quadgen.t5.layers import Precision
 from quadgen.t5.weights import Weights
-from quadgen.targets.format import TargetFormat, check_has_quads, has_emoji, is_lowercase
+from quadgen.targets.format import check_has_quads
 from quadgen.targets.grammar import Grammar
-from quadgen.targets.template import Template
 from quadgen.targets.tokenizer import WordTokenizer
-from quadgen.training.card import generative_card
-from quadgen.training.data import Corpus
+from quadgen.training.card import Trained, public_name
+from quadgen.training.data import Corpus, fit_format
 from quadgen.training.devices import described
-from quadgen.training.examples import Example, examples_of
 from quadgen.training.loop import Phase, fit
 from quadgen.training.methods import orders, verdicts
 from quadgen.training.recipe import Recipe
-from quadgen.training.task import Generation
+from quadgen.training.task import Example, Generation, examples_of
 from quadgen.training.tuning import Dev
 from quadgen.training.workspace import Workspace
 
@@ -41,9 +41,8 @@ _PATH_BEAMS = 6
 
 def starting_point(recipe: Recipe) -> tuple[Recipe, Adapter | None]:
     """An adapter of ours is trained further over its own base, so that the result does not need it."""
-    folder = hub.folder(recipe.base, [model_folder.SETTINGS_FILE, "config.json", "adapter_*"])
-    start = Adapter.find(folder) if (folder / model_folder.SETTINGS_FILE).is_file() else None
-    if start is None or recipe.lora == 0:
+    start = _adapter(recipe.base)
+    if start is None or not start.is_ours or recipe.lora == 0:
         return recipe, None
     if recipe.lora and recipe.lora < start.rank:
         raise QuadgenError(
@@ -51,6 +50,10 @@ def starting_point(recipe: Recipe) -> tuple[Recipe, Adapter | None]:
             f"Give {start.rank} or more, or start afresh with --base {start.base}."
         )
     return recipe.model_copy(update={"base": start.base, "lora": recipe.lora or start.rank}), start
+
+
+def _adapter(base: str) -> Adapter | None:
+    return Adapter.find(hub.folder(base, [model_folder.SETTINGS_FILE, "config.json", "adapter_*"]))
 
 
 class GenerativeRun:
@@ -62,37 +65,23 @@ class GenerativeRun:
         workspace: Workspace,
         accelerator: Accelerator,
         decoding: Precision,
+        rankings: orders.Rankings,
     ) -> None:
         check_has_quads(corpus.schema)
-        self.recipe, self.start, self.workspace, self.accelerator = recipe, start, workspace, accelerator
-        self.corpus = corpus.with_no_opinion() if recipe.teach_no_opinion else corpus
-        self.decoding = decoding
-        template = Template.load(recipe.template)
+        self.recipe, self.start, self.corpus, self.workspace = recipe, start, corpus, workspace
+        self.accelerator, self.decoding, self.rankings = accelerator, decoding, rankings
         # An adapter names its base, which must be found from any working directory.
         self.base = str(Path(recipe.base).resolve()) if Path(recipe.base).is_dir() else recipe.base
+        # Over someone else's adapter, ours would name only the T5 beneath both. That model is saved whole.
+        self.saves_adapter = bool(recipe.lora) and _adapter(self.base) is None
         self.hf_tokenizer = pretrained.load_tokenizer(self.base)
         self.tokenizer = WordTokenizer(self.hf_tokenizer.backend_tokenizer)
         corpus.check_script(self.tokenizer, recipe.base, "google/mt5-small")
         corpus.check_length(self.tokenizer)
-        self.target_format = TargetFormat.fit(
-            template,
-            corpus.schema,
-            orders=template.orders(corpus.schema.elements)
-            if isinstance(recipe.orders, int)
-            else recipe.orders,
-            lowercase=is_lowercase(corpus.sentences) if recipe.lowercase is None else recipe.lowercase,
-            sees_emoji=has_emoji(corpus.sentences),
-            prompted=recipe.order_choice == "prompt",
-            spell=self.tokenizer.words,
-        )
-        if isinstance(recipe.orders, int) and recipe.orders > len(self.target_format.orders):
-            raise QuadgenError(
-                f"The template {template.name} can write these elements in {len(self.target_format.orders)} order(s), "
-                f"not {recipe.orders}. Ask for fewer, or use --template marker."
-            )
-        Grammar(
-            self.target_format, self.tokenizer.word, self.tokenizer.end
-        )  # its faults are reported before any work
+        self.target_format = fit_format(recipe, corpus.schema, corpus.own_sentences, self.tokenizer)
+        # A grammar's faults are reported before any work.
+        Grammar(self.target_format, self.tokenizer.word, self.tokenizer.end)
+        template = self.target_format.template
         self.beams = recipe.beams or (_PATH_BEAMS if template.verdict else 1)
         self.domains = corpus.domains(recipe.domain_column) if recipe.domain_column else {}
         elements = self.target_format.schema.elements
@@ -107,49 +96,61 @@ class GenerativeRun:
     def train(self) -> None:
         recipe = self.recipe
         model = pretrained.load_model(self.base).to(self.accelerator.device)
-        base_digest = Weights.of(model).digest
+        self._base_digest = Weights.of(model).digest
         if self.start:
-            self.start.check_base(base_digest)
-        lr = recipe.learning_rate(model.config.d_model)
-        phase = Phase("training", recipe.epochs, lr, recipe.seed, recipe.accumulate, recipe.weight_decay)
+            self.start.check_base(self._base_digest)
+        self._lr = recipe.learning_rate(model.config.d_model)
+        phase = Phase.of(recipe, "training", self._lr, self.corpus.dev_noise)
         examples = self._examples(model)
         if self.target_format.template.verdict:
             examples = self._with_negatives(examples, phase)
-        size, where = len(self.corpus.sentences), described(self.accelerator)
         logger.info(
-            "Training with %d sentences on %s, in %s, at a rate of %g.", size, where, recipe.precision, lr
+            f"Training {recipe.base} to write the {self.target_format.template.name} template, with "
+            f"{len(self.corpus.sentences)} sentences on {described(self.accelerator)}, "
+            f"in {recipe.precision}, at a rate of {self._lr:g}."
         )
-        task = Generation(model, examples, recipe, self._dev_f1, self.start)
-        best = fit(task, phase, self.accelerator, self.workspace.checkpoint(phase.name)).best
-        if not self.accelerator.is_main_process:
-            return
+        self._task = Generation(model, examples, recipe, self._dev_f1, self.start)
+        self._epoch = fit(self._task, phase, self.accelerator, self.workspace).best["epoch"]
+
+    def calibrate(self) -> Trained:
+        recipe = self.recipe
         settings, f1 = self.dev.tune(
-            partial(Generative, self._t5(model), self.tokenizer),
+            partial(Generative, self._t5(self._task.t5.model), self.tokenizer),
             Settings(
                 targets=self.target_format,
                 beams=self.beams,
                 domains=self.domains,
-                base_digest=base_digest if recipe.lora else None,
+                base_digest=self._base_digest if self.saves_adapter else None,
             ),
             by_share=recipe.keep_by_share,
         )
-        used = recipe.model_copy(update={"lr": lr})
-        card = generative_card(used, self.target_format, self.corpus, self.start, best["epoch"], f1)
-        with self.workspace.publishing() as folder:
-            task.save(folder)
-            self.hf_tokenizer.save_pretrained(folder)
-            (folder / "README.md").write_text(card, encoding="utf-8")
-            settings.write(folder)
-        logger.info("Saved epoch %d, with dev F1 %.2f, in %s.", best["epoch"], f1, self.workspace.out)
+        facts = {
+            "Base model": public_name(recipe.base),
+            "Tuning": self._tuning(),
+            "Template": self.target_format.template.name,
+            "Training sentences": len(self.corpus.sentences),
+        }
+        return Trained(settings, self._save, facts, f"{self._epoch} of {recipe.epochs}", self._lr, f1)
+
+    def _tuning(self) -> str:
+        if not self.recipe.lora:
+            return "full"
+        tuning = f"LoRA of rank {self.recipe.lora}" + ("" if self.saves_adapter else ", merged")
+        if self.start and self.start.folder in hub.BUNDLED.values():
+            return f"{tuning}, from {public_name(self.start.folder)}"
+        return f"{tuning}, from an earlier adapter" if self.start else tuning
+
+    def _save(self, folder: Path, settings: Settings) -> None:
+        self._task.save(folder, as_adapter=self.saves_adapter)
+        self.hf_tokenizer.save_pretrained(folder)
+        settings.write(folder)
 
     def _examples(self, model: Any) -> list[Example]:
         """Write the targets. A recipe that asks for a number of orders narrows the format to the best."""
         sentences, count = self.corpus.sentences, self.recipe.orders
         chosen = [list(self.target_format.orders)] * len(sentences)
         if isinstance(count, int) and count < len(self.target_format.orders):
-            entropy = orders.entropies(
-                model, sentences, self.target_format, self.tokenizer, exact=self.recipe.precision != "bf16"
-            )
+            entropy = self._entropies(model)
             overall = orders.ranked(self.target_format.orders, entropy.sum(dim=0))
             if self.recipe.order_choice == "sentence":
                 chosen = [orders.ranked(self.target_format.orders, row)[:count] for row in entropy]
@@ -165,6 +166,15 @@ class GenerativeRun:
             example for pair in pairs for example in examples_of(*pair, self.target_format, self.tokenizer)
         ]
 
+    def _entropies(self, model: Any) -> Tensor:
+        """From the first process: two GPUs could round a near tie apart, and then write other targets."""
+        entropy = None
+        if self.accelerator.is_main_process:
+            sequences = orders.value_sequences(self.corpus.sentences, self.target_format, self.tokenizer)
+            exact = self.recipe.precision != "bf16"
+            entropy = orders.remembered_entropies(self.rankings, self.base, model, sequences, exact=exact)
+        return broadcast_object_list([entropy])[0]
+
     def _with_negatives(self, examples: list[Example], phase: Phase) -> list[Example]:
         wanted, chance = self.recipe.negatives, random.Random(self.recipe.seed)
         wrong = [
@@ -174,7 +184,7 @@ class GenerativeRun:
             model = pretrained.load_model(self.base).to(self.accelerator.device)
             first = replace(phase, name="mining", epochs=min(wanted.mining_epochs, phase.epochs))
             task = Generation(model, examples, self.recipe, start=self.start)
-            fit(task, first, self.accelerator, self.workspace.checkpoint(first.name))
+            fit(task, first, self.accelerator, self.workspace)
             sources = [self.target_format.source(example.sentence.view) for example in examples]
             mined = Decoder(self._t5(model), self.target_format, self.tokenizer).accepted_paths(
                 sources, self.beams

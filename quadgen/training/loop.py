@@ -1,15 +1,14 @@
 """The one training loop: any task, on a CPU, one GPU or many, resumable to the same weights."""
 
-import json
 import logging
 import math
 import random
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Generic, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, Generic, Self, TypeVar
 
 import torch
 from accelerate import Accelerator
@@ -18,14 +17,14 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from quadgen.errors import QuadgenError
-from quadgen.files import atomic_path
-from quadgen.training.checkpoint import Progress, load_checkpoint, save_checkpoint
+from quadgen.training.recipe import Recipe
+from quadgen.training.workspace import Workspace
 
 logger = logging.getLogger(__name__)
 Item = TypeVar("Item")
 
-METRICS_FILE = "metrics.jsonl"
 CHECKPOINT_SECONDS = 600
+REPORT_SECONDS = 30  # between lines of progress, where there is no terminal for a bar
 _MAX_GRADIENT_NORM = 1.0
 
 
@@ -66,24 +65,89 @@ class Phase:
     seed: int = 0
     accumulate: int = 1
     weight_decay: float = 0.0
+    # The latest epoch whose dev score is within this of the highest is kept.
+    dev_noise: float = 0.0
+
+    @classmethod
+    def of(cls, recipe: Recipe, name: str, lr: float, dev_noise: float) -> Self:
+        return cls(name, recipe.epochs, lr, recipe.seed, recipe.accumulate, recipe.weight_decay, dev_noise)
 
 
-def fit(task: Task[Any], phase: Phase, accelerator: Accelerator, checkpoint: Path) -> Progress:
+@dataclass
+class Progress:
+    """How far a phase has come. A checkpoint stores these fields by name."""
+
+    step: int = 0
+    # The loss, examples and seconds of each step of this epoch.
+    recent: list[tuple[float, int, float]] = field(default_factory=list)
+    epochs: list[dict[str, Any]] = field(default_factory=list)
+    best: dict[str, Any] = field(default_factory=dict)
+    best_weights: dict[str, Tensor] = field(default_factory=dict)
+
+    def add(self, loss: float, examples: int, seconds: float) -> None:
+        self.step += 1
+        self.recent.append((loss, examples, seconds))
+
+    def close_epoch(self, score: float | None, weights: dict[str, Any], dev_noise: float) -> None:
+        losses, examples, seconds = map(sum, zip(*self.recent, strict=True))
+        record = {
+            "epoch": len(self.epochs) + 1,
+            "loss": losses / len(self.recent),
+            "dev_f1": score,
+            "examples": examples,
+            "seconds": seconds,
+        }
+        self.epochs.append(record)
+        self.recent = []
+        if score is None or score >= max(epoch["dev_f1"] for epoch in self.epochs) - dev_noise:
+            self.best = record
+            self.best_weights = {
+                name: weight.detach().to("cpu", copy=True) for name, weight in weights.items()
+            }
+
+
+def shuffled_batches(
+    examples: Sequence[Item],
+    size: int,
+    seed: str,
+    length: Callable[[Item], int] | None,
+    batches_a_bucket: int = 8,
+) -> list[list[Item]]:
+    """With `length`, examples are sorted within buckets, which saves most of the padding and still mixes."""
+    chance = random.Random(seed)
+    order = chance.sample(examples, len(examples))
+    if length:
+        bucket = size * batches_a_bucket
+        for first in range(0, len(order), bucket):
+            order[first : first + bucket] = sorted(order[first : first + bucket], key=length)
+    batches = [order[first : first + size] for first in range(0, len(order), size)]
+    chance.shuffle(batches)
+    return batches
+
+
+def fit(task: Task[Any], phase: Phase, accelerator: Accelerator, workspace: Workspace) -> Progress:
     """Train, going on from the checkpoint if there is one, and leave the task with its best weights."""
     task.to(accelerator.device)
     weights = {name: weight for name, weight in task.named_parameters() if weight.requires_grad}
     optimizer = torch.optim.AdamW(weights.values(), phase.lr, weight_decay=phase.weight_decay, fused=True)
-    progress = load_checkpoint(checkpoint, weights, optimizer) if checkpoint.exists() else Progress()
+    progress = _restored(workspace.load_checkpoint(phase.name), weights, optimizer)
     prepared = accelerator.prepare_model(task)
     steps = len(task.batches(0))
     total, saved_at = steps * phase.epochs, time.monotonic()
-    hidden = None if accelerator.is_main_process else True
 
-    with tqdm(desc=phase.name, total=total, initial=progress.step, unit="step", disable=hidden) as bar:
-        for epoch in range(progress.step // steps, phase.epochs):
-            for batch in task.batches(epoch)[progress.step % steps :]:
-                started = time.monotonic()
-                optimizer.param_groups[0]["lr"] = phase.lr * (1 - progress.step / total)
+    def save_checkpoint() -> None:
+        nonlocal saved_at
+        if accelerator.is_main_process:
+            detached = {name: weight.detach() for name, weight in weights.items()}
+            state = {"weights": detached, "optimizer": optimizer.state_dict(), "progress": vars(progress)}
+            workspace.save_checkpoint(phase.name, state)
+        saved_at = time.monotonic()
+
+    with _Reporter(phase, progress, steps, accelerator) as reporter:
+        for epoch in range(len(progress.epochs), phase.epochs):
+            for batch in task.batches(epoch)[len(progress.recent) :]:
+                started, done = time.monotonic(), epoch * steps + len(progress.recent)
+                optimizer.param_groups[0]["lr"] = phase.lr * (1 - done / total)
                 # Seeding each step leaves no random state for a checkpoint to keep.
                 place = f"{phase.seed} {progress.step} {accelerator.process_index}"
                 torch.manual_seed(random.Random(place).getrandbits(32))
@@ -95,21 +159,30 @@ def fit(task: Task[Any], phase: Phase, accelerator: Accelerator, checkpoint: Pat
                         f"{phase.lr:g}: lower --lr) and damaged weights in the base model."
                     )
                 progress.add(loss, len(batch), time.monotonic() - started)
-                bar.set_postfix(epoch=epoch + 1, loss=f"{loss:.3f}", refresh=False)
-                bar.update()
-                epoch_ended = progress.step % steps == 0
-                if epoch_ended:
-                    score = task.eval().dev_score() if accelerator.is_main_process else None
-                    progress.close_epoch(broadcast_object_list([score])[0], weights)
-                    _report(phase, progress, accelerator)
-                if accelerator.is_main_process and (
-                    epoch_ended or time.monotonic() - saved_at > CHECKPOINT_SECONDS
-                ):
-                    save_checkpoint(checkpoint, weights, optimizer, progress)
-                    saved_at = time.monotonic()
+                reporter.after_step()
+                if len(progress.recent) < steps and time.monotonic() - saved_at > CHECKPOINT_SECONDS:
+                    save_checkpoint()
+            score = task.eval().dev_score() if accelerator.is_main_process else None
+            progress.close_epoch(broadcast_object_list([score])[0], weights, phase.dev_noise)
+            if accelerator.is_main_process:
+                reporter.after_epoch()
+                workspace.write_metrics(phase.name, progress.epochs)
+            save_checkpoint()
 
     task.eval().load_state_dict(progress.best_weights, strict=False)
     return progress
+
+
+@torch.no_grad()
+def _restored(
+    checkpoint: dict[str, Any] | None, weights: dict[str, Any], optimizer: torch.optim.Optimizer
+) -> Progress:
+    if checkpoint is None:
+        return Progress()
+    for name, weight in weights.items():
+        weight.copy_(checkpoint["weights"][name])
+    optimizer.load_state_dict(checkpoint["optimizer"])
+    return Progress(**checkpoint["progress"])
 
 
 def _step(
@@ -133,23 +206,40 @@ def _step(
     return float(accelerator.reduce(total, "sum")) if norm.isfinite() else math.nan
 
 
-def _report(phase: Phase, progress: Progress, accelerator: Accelerator) -> None:
-    if not accelerator.is_main_process:
-        return
-    record, step = progress.epochs[-1], progress.step
-    accelerator.log(
-        {f"{phase.name}/{name}": value for name, value in record.items() if value is not None}, step
-    )
-    score = "" if record["dev_f1"] is None else f", dev F1 {record['dev_f1']:.2f}"
-    pace = record["examples"] / record["seconds"]
-    with tqdm.external_write_mode():
-        logger.info(
-            f"Epoch {record['epoch']}/{phase.epochs}: loss {record['loss']:.4f}{score}, {pace:.1f} examples/s"
+class _Reporter(tqdm):
+    """A bar on a terminal, and elsewhere a line now and then."""
+
+    def __init__(self, phase: Phase, progress: Progress, steps: int, accelerator: Accelerator) -> None:
+        hidden = None if accelerator.is_main_process else True
+        super().__init__(
+            desc=phase.name, total=steps * phase.epochs, initial=progress.step, unit="step", disable=hidden
         )
-    # Written whole, so that an epoch done again after a kill stands in it once.
-    log = Path(accelerator.project_dir) / METRICS_FILE
-    earlier = map(json.loads, log.read_text(encoding="utf-8").splitlines() if log.exists() else [])
-    records = [line for line in earlier if line["phase"] != phase.name]
-    records += [{"phase": phase.name} | epoch for epoch in progress.epochs]
-    with atomic_path(log) as path:
-        path.write_text("".join(json.dumps(line) + "\n" for line in records), encoding="utf-8")
+        self._phase, self._progress, self._steps, self._accelerator = phase, progress, steps, accelerator
+        self._reported_at = time.monotonic()
+
+    def after_step(self) -> None:
+        epoch, recent = len(self._progress.epochs) + 1, self._progress.recent
+        if not self.disable:
+            self.set_postfix(epoch=epoch, loss=f"{recent[-1][0]:.3f}", refresh=False)
+            self.update()
+        elif time.monotonic() - self._reported_at >= REPORT_SECONDS:
+            loss, _, seconds = (sum(values) / len(recent) for values in zip(*recent, strict=True))
+            left = (self._phase.epochs - epoch + 1) * self._steps - len(recent)
+            logger.info(
+                f"Epoch {epoch}/{self._phase.epochs}, step {len(recent)}/{self._steps}: loss {loss:.4f}, "
+                f"about {math.ceil(left * seconds / 60)} min of training left"
+            )
+            self._reported_at = time.monotonic()
+
+    def after_epoch(self) -> None:
+        phase, record = self._phase, self._progress.epochs[-1]
+        tracked = {f"{phase.name}/{name}": value for name, value in record.items() if value is not None}
+        self._accelerator.log(tracked, self._progress.step)
+        score = "" if record["dev_f1"] is None else f", dev F1 {record['dev_f1']:.2f}"
+        pace = record["examples"] / record["seconds"]
+        with tqdm.external_write_mode():
+            logger.info(
+                f"Epoch {record['epoch']}/{phase.epochs}: loss {record['loss']:.4f}{score}, "
+                f"{pace:.1f} examples/s"
+            )
+        self._reported_at = time.monotonic()

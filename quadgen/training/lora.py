@@ -1,6 +1,5 @@
 """LoRA layers in a T5 or an encoder: new ones, or those of an adapter to go on from."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,46 +7,48 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from quadgen.models import pretrained
 from quadgen.models.adapter import Adapter
 from quadgen.t5.layers import Linear, linear
 from quadgen.t5.weights import read_updates
 
 # Every linear layer of the two stacks: PEFT by itself would adapt only q and v.
-_LAYERS = r".*\.(q|k|v|o|wi|wi_0|wi_1|wo)"
+_T5_LAYERS = r".*\.(q|k|v|o|wi|wi_0|wi_1|wo)"
 _ENCODER_LAYERS = r".*\.(query|key|value|dense)"
 
 
-@torch.no_grad()
-def adapt(model: nn.Module, rank: int, start: Adapter | None = None) -> Callable[[Path], None]:
-    """Put LoRA layers into the model, and return what saves them. `start` fills their first ranks."""
-    from peft import LoraConfig, get_peft_model
+class Lora:
+    """Puts LoRA layers into a model. `start` fills their first ranks."""
 
-    config = LoraConfig(r=rank, lora_alpha=rank, target_modules=_LAYERS, task_type="SEQ_2_SEQ_LM")
-    adapted = get_peft_model(model, config)
-    for name, (up, down) in read_updates(start.weights_file, start.scale).items() if start else ():
-        layer: Any = model.get_submodule(name)
-        layer.lora_A["default"].weight[: len(down)] = down
-        layer.lora_B["default"].weight[:, : len(down)] = up
-    return partial(adapted.save_pretrained, save_embedding_layers=False)
+    @torch.no_grad()
+    def __init__(self, model: Any, rank: int, precision: str, start: Adapter | None = None) -> None:
+        from peft import LoraConfig, get_peft_model
 
+        is_t5 = model.config.is_encoder_decoder
+        config = LoraConfig(
+            r=rank,
+            lora_alpha=rank,
+            target_modules=_T5_LAYERS if is_t5 else _ENCODER_LAYERS,
+            task_type="SEQ_2_SEQ_LM" if is_t5 else None,
+        )
+        self._adapted = get_peft_model(model, config)
+        for name, (up, down) in read_updates(start.weights_file, start.scale).items() if start else ():
+            layer = model.get_submodule(name)
+            layer.lora_A["default"].weight[: len(down)] = down
+            layer.lora_B["default"].weight[:, : len(down)] = up
+        _convert_frozen(model, precision)
 
-def adapt_encoder(model: nn.Module, rank: int, precision: str) -> Callable[[], None]:
-    """Put LoRA layers into a BERT, and return what merges them into it."""
-    from peft import LoraConfig, get_peft_model
+    def save(self, folder: Path) -> None:
+        self._adapted.save_pretrained(folder, save_embedding_layers=False)
 
-    adapted = get_peft_model(model, LoraConfig(r=rank, lora_alpha=rank, target_modules=_ENCODER_LAYERS))
-    convert_frozen(model, precision)
-
-    def merge() -> None:
-        for layer in adapted.merge_and_unload().modules():
+    def merge(self) -> None:
+        """Add the layers into the model's own weights, and take them out."""
+        for layer in pretrained.merged(self._adapted).modules():
             if isinstance(layer, nn.Linear):
                 vars(layer).pop("forward", None)  # the copies are of the weights before the merge
 
-    return merge
 
-
-@torch.no_grad()
-def convert_frozen(model: nn.Module, precision: str) -> None:
+def _convert_frozen(model: nn.Module, precision: str) -> None:
     """Multiply by copies of the frozen weights, made once. The adapter stays in fp32."""
     for name, layer in model.named_modules():
         # A GPU casts quickly, and has little memory for copies.

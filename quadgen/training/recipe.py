@@ -1,5 +1,6 @@
 """A recipe: every setting of a training run."""
 
+import logging
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -14,11 +15,15 @@ from pydantic import (
 )
 
 from quadgen import resources
-from quadgen.errors import invalid
-from quadgen.models.folder import BaselineName
-from quadgen.targets.template import Declaration
+from quadgen.errors import QuadgenError, invalid
+from quadgen.models.folder import SETTINGS_FILE, BaselineName
+from quadgen.targets.template import Declaration, Template
+
+logger = logging.getLogger(__name__)
 
 DEFAULT_RECIPE = "default"
+# A file with one of these stands alone. Any other is a list of changes to the default recipe.
+_CHOOSE_THE_MODEL = {"system", "template", "base"}
 
 _EVERY_SYSTEM = {"system", "base", "epochs", "lr", "batch_size", "accumulate", "seed", "lowercase", "split"}
 _EVERY_SYSTEM |= {"dropout", "weight_decay", "train_embeddings", "precision"}
@@ -72,17 +77,49 @@ class Recipe(Declaration):
     variant: str | None = None
     focus_distance: NonNegativeInt = 4
 
+    # Those that came from a built-in recipe, and that the user may never have seen.
+    _inherited: frozenset[str] = frozenset()
+
     @classmethod
     def load(cls, name_or_file: str | Path | None = None, **overrides: Any) -> Self:
         """Read a built-in recipe or a file. Overrides that are None are not given."""
         source = name_or_file or DEFAULT_RECIPE
-        declared = _overridden(
-            _declared(source), {name: value for name, value in overrides.items() if value is not None}
-        )
+        inherited, own = _declared(source)
+        own |= {name: value for name, value in overrides.items() if value is not None}
         try:
-            return cls.model_validate(declared)
+            recipe = cls.model_validate(_overridden(inherited, own))
         except ValidationError as error:
             raise invalid(f"The recipe {source}, with the flags given,", error) from error
+        recipe._inherited = frozenset(inherited.keys() - own.keys())
+        recipe.refuse_idle_settings()
+        return recipe
+
+    def refuse_idle_settings(self) -> None:
+        """Refuse a setting of the user's that the others leave with no effect."""
+        has_verdict = not self.system and Template.load(self.template).verdict is not None
+        # CSAE and LCFS also have word vectors, which do learn beside LoRA.
+        lora_freezes = bool(self.lora) and self.system not in ("csae", "lcfs")
+        idle = {
+            "train_embeddings": lora_freezes and "with LoRA. Remove it, or give --lora 0",
+            "negatives": not has_verdict and "without a template that has a verdict. Remove it, or use path",
+            "keep_by_share": (has_verdict or self.beams in (None, 1))
+            and "with one beam, or with a template that has a verdict. Remove it, or give --beams 4",
+            "order_choice": self.order_choice == "sentence"
+            and not isinstance(self.orders, int)
+            and "without a number of orders to choose. Remove it, or give --orders 3",
+            "vectors": self.system == "lcfs"
+            and Path(self.aspect_model or self.base, SETTINGS_FILE).is_file()
+            and "with an aspect model that is trained already. Remove it",
+        }
+        faults = [
+            f"{name} has no effect {why}."
+            for name, why in idle.items()
+            if why
+            and name not in self._inherited
+            and getattr(self, name) != Recipe.model_fields[name].default
+        ]
+        if faults:
+            raise QuadgenError(" ".join(faults))
 
     @field_validator("orders", mode="before")
     @classmethod
@@ -114,9 +151,7 @@ class Recipe(Declaration):
 
     def identity(self) -> dict[str, Any]:
         """How a batch is computed may change on resuming, for instance after running out of memory."""
-        # A stopped run of a release without `softmax` must still resume.
-        unsaid = {"softmax"} if self.softmax == "vocabulary" else set()
-        return self.model_dump(exclude={"accumulate", "gradient_checkpointing", "precision", *unsaid})
+        return self.model_dump(exclude={"accumulate", "gradient_checkpointing", "precision"})
 
     def baseline_rate(self) -> float:
         return self.lr or (1e-3 if self.is_recurrent else 5e-4 if self.lora else 3e-5)
@@ -128,27 +163,30 @@ class Recipe(Declaration):
         return self.lr or (1e-3 if is_small else 3e-4)
 
 
-def _declared(source: str | Path) -> dict[str, Any]:
+def _declared(source: str | Path, chain: tuple[str, ...] = ()) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The settings that come from built-in recipes, and those that the user's files give over them."""
+    if str(source) in chain:
+        raise QuadgenError(f"The recipe {source} extends itself. Give extends a built-in recipe.")
     declared = resources.read_declaration(source, resources.RECIPES)
     beside = Path(source).parent / str(declared.get("template"))
     if beside.suffix == ".toml" and beside.is_file():
         declared["template"] = str(beside)
-    if not (parent := declared.pop("extends", None)):
-        return declared
-    # Only a built-in recipe may in turn extend one, so that no file can lead back to itself.
-    is_built_in = parent in resources.names(resources.RECIPES)
-    inherited = (
-        _declared(parent) if is_built_in else resources.read_declaration(str(parent), resources.RECIPES)
-    )
-    return _overridden(inherited, declared)
+    parent = declared.pop("extends", None)
+    if not parent and not declared.keys() & _CHOOSE_THE_MODEL:
+        logger.warning("%s names no template or base, so it changes the default recipe.", source)
+        parent = DEFAULT_RECIPE
+    inherited, own = _declared(str(parent), (*chain, str(source))) if parent else ({}, {})
+    if source in resources.names(resources.RECIPES):
+        return _overridden(inherited, declared), own
+    return inherited, own | declared
 
 
-def _overridden(declared: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
-    changed = {name for name in overrides if overrides[name] != declared.get(name)}
-    is_baseline = "system" in declared
-    # A learning rate suits one T5, tuned one way.
+def _overridden(built_in: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
+    changed = {name for name in overrides if overrides[name] != built_in.get(name)}
+    is_baseline = "system" in built_in
+    # A built-in recipe's learning rate suits one T5, tuned one way.
     if "lora" in changed or ("base" in changed and not is_baseline):
-        declared = declared | {"lr": None}
+        built_in = built_in | {"lr": None}
     if "base" in changed and is_baseline:
-        declared = declared | {"aspect_model": None}
-    return declared | overrides
+        built_in = built_in | {"aspect_model": None}
+    return built_in | overrides

@@ -1,7 +1,8 @@
-"""Fine-tuning T5 on targets, as a task for the loop."""
+"""Fine-tuning T5 on targets: their token ids, and the task that the loop runs on them."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -9,13 +10,49 @@ from torch import Tensor
 
 from quadgen.models.adapter import Adapter
 from quadgen.t5.training import PackedT5, filled
+from quadgen.targets.format import TargetFormat
+from quadgen.targets.sentences import Sentence
+from quadgen.targets.tokenizer import WordTokenizer
 from quadgen.training import lora
-from quadgen.training.examples import Example, shuffled_batches
-from quadgen.training.loop import Shard, Task
+from quadgen.training.loop import Shard, Task, shuffled_batches
 from quadgen.training.methods.contrastive import Contrastive
 from quadgen.training.recipe import Recipe
 
 _IGNORED = -100  # by cross_entropy
+
+
+class Target(NamedTuple):
+    tokens: list[int]
+    scored: int  # the loss covers this many, at the end
+
+
+class Example(NamedTuple):
+    """A source, which is encoded once for all its targets."""
+
+    source: list[int]
+    targets: list[Target]
+    sentence: Sentence
+
+    @property
+    def scored(self) -> int:
+        return sum(target.scored for target in self.targets)
+
+    def length(self) -> int:
+        return len(self.source) + max(len(target.tokens) for target in self.targets)
+
+
+def examples_of(
+    sentence: Sentence, orders: Sequence[str], target_format: TargetFormat, tokenizer: WordTokenizer
+) -> list[Example]:
+    examples = []
+    for group in [[order] for order in orders] if target_format.prompted else [orders]:
+        written = dict.fromkeys(
+            tuple(words) for order in group for words in target_format.write(sentence, order)
+        )
+        targets = [tokenizer.sequence(words) for words in written]
+        source = tokenizer.sequence([*target_format.source(sentence.view), *target_format.prompt(group[0])])
+        examples.append(Example(source, [Target(tokens, len(tokens)) for tokens in targets], sentence))
+    return examples
 
 
 class Generation(Task[Example]):
@@ -33,11 +70,8 @@ class Generation(Task[Example]):
             token for e in examples for target in e.targets for token in set(target.tokens) - set(e.source)
         }
         torch.manual_seed(recipe.seed)
-        # Kept out of the module tree, where it would list every weight twice.
-        self._save = lora.adapt(model, recipe.lora, start) if recipe.lora else model.save_pretrained
-        if recipe.lora:
-            lora.convert_frozen(model, recipe.precision)
-        else:
+        self._lora = lora.Lora(model, recipe.lora, recipe.precision, start) if recipe.lora else None
+        if not self._lora:
             # Most rows would get no gradient from the inputs, yet the optimiser would go through them all.
             for table in (model.get_input_embeddings(), model.lm_head):
                 table.requires_grad_(recipe.train_embeddings)
@@ -88,5 +122,10 @@ class Generation(Task[Example]):
     def dev_score(self) -> float | None:
         return self._score_dev(self.t5.model) if self._score_dev else None
 
-    def save(self, folder: Any) -> None:
-        self._save(folder)
+    def save(self, folder: Path, *, as_adapter: bool) -> None:
+        if self._lora and as_adapter:
+            self._lora.save(folder)
+            return
+        if self._lora:
+            self._lora.merge()
+        self.t5.model.save_pretrained(folder)

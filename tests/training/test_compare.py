@@ -6,7 +6,9 @@ from quadgen.quads import ELEMENTS
 from quadgen.scoring import Basis
 from quadgen.training import compare as comparison
 from quadgen.training.compare import Result
+from quadgen.training.methods import orders
 from tests import tiny
+from tests.training.commands import run, write_records
 
 
 def test_the_table():
@@ -45,3 +47,19 @@ def test_finished_runs_are_skipped_unless_they_differ(tiny_base, tmp_path, monke
     monkeypatch.setattr(comparison, "train", None)
     assert CliRunner().invoke(main, [*arguments, "--epochs", "1"]).stdout == first.stdout
     assert "differs in: epochs" in CliRunner().invoke(main, [*arguments, "--epochs", "2"]).stderr
+
+
+def test_orders_are_ranked_once_for_all_recipes_that_read_the_text_alike(tiny_base, tmp_path, monkeypatch):
+    quads = [{"aspect": "soup", "opinion": "Good", "sentiment": "positive"}]
+    data = write_records(tmp_path / "data.jsonl", [{"text": "Good soup", "quads": quads}])
+    sources, entropies = [], orders.entropies
+
+    def spy(model, sequences, **options):
+        sources.append(sequences[0][0])
+        return entropies(model, sequences, **options)
+
+    monkeypatch.setattr(orders, "entropies", spy)
+    files = ["--train", data, "--dev", data, "--test", data, "--out", tmp_path / "runs"]
+    run(["compare", "dlo", "ilo", "mvp", *files, "--base", tiny_base, "--epochs", 1, "--seeds", 2])
+    # MvP lower-cases its text.
+    assert sources == [tiny.word_tokenizer().sequence([word, "soup"]) for word in ("Good", "good")]

@@ -13,14 +13,13 @@ from quadgen.targets.format import TargetFormat
 from quadgen.targets.sentences import IndexedQuad, Sentence
 from quadgen.targets.template import Template
 from quadgen.text import View
-from quadgen.training.examples import examples_of
 from quadgen.training.loop import Shard
 from quadgen.training.methods import contrastive, orders, verdicts
 from quadgen.training.recipe import Recipe
-from quadgen.training.task import Generation
+from quadgen.training.task import Generation, examples_of
 from tests import tiny
 
-SPELLER = tiny.word_tokenizer()
+TOKENIZER = tiny.word_tokenizer()
 SCHEMA = Schema(categories=("food", "service"), sentiments=("negative", "positive"))
 SOUP, RUDE = IndexedQuad((1, 2), "food", (0, 1), "positive"), IndexedQuad(None, "service", (3, 4), "negative")
 BOTH, SHORT = Sentence(View.of("Good soup but rude"), [SOUP, RUDE]), Sentence(View.of("Good soup"), [SOUP])
@@ -40,7 +39,7 @@ def loss_of(model, examples, **settings):
 def test_the_packed_loss_and_its_gradients_match_transformers(family, recompute):
     model = tiny.model(family)
     form = TargetFormat.fit(Template.load("marker"), SCHEMA, orders=["AOCS", "SCOA"])
-    examples = [example for s in (BOTH, SHORT) for example in examples_of(s, form.orders, form, SPELLER)]
+    examples = [example for s in (BOTH, SHORT) for example in examples_of(s, form.orders, form, TOKENIZER)]
     pairs = [(example.source, target.tokens) for example in examples for target in example.targets]
     assert (len(examples), len(pairs)) == (2, 4)
     expected = F.cross_entropy(
@@ -55,16 +54,36 @@ def test_the_packed_loss_and_its_gradients_match_transformers(family, recompute)
 
 def test_a_negative_is_scored_on_its_verdict_and_end_alone():
     model, form = tiny.model(), TargetFormat.fit(Template.load("path"), SCHEMA)
-    [example] = examples_of(SHORT, form.orders, form, SPELLER)
-    example = verdicts.with_negatives(example, [SOUP, SOUP._replace(category="service")], form, SPELLER)
-    right = SPELLER.sequence(["food", "|", "soup", "|", "Good", "|", "positive", "|", "true"])
-    wrong = SPELLER.sequence(["service", "|", "soup", "|", "Good", "|", "positive", "|", "false"])
+    [example] = examples_of(SHORT, form.orders, form, TOKENIZER)
+    example = verdicts.with_negatives(example, [SOUP, SOUP._replace(category="service")], form, TOKENIZER)
+    right = TOKENIZER.sequence(["food", "|", "soup", "|", "Good", "|", "positive", "|", "true"])
+    wrong = TOKENIZER.sequence(["service", "|", "soup", "|", "Good", "|", "positive", "|", "false"])
     assert [target.tokens for target in example.targets] == [right, wrong]
-    tail = len(SPELLER.word("false")) + 1
+    tail = len(TOKENIZER.word("false")) + 1
     rows = torch.cat([logits(model, example.source, right), logits(model, example.source, wrong)[-tail:]])
     torch.testing.assert_close(
         loss_of(model, [example]), F.cross_entropy(rows, torch.tensor(right + wrong[-tail:]))
     )
+
+
+def test_a_batch_softmax_covers_the_batchs_sources_and_the_template():
+    model, form = tiny.model(), TargetFormat.fit(Template.load("compact"), SCHEMA)
+    elsewhere = Sentence(View.of("Slow but rude pasta"), [RUDE._replace(opinion=(2, 3))])
+    [short], [both], [other] = (
+        examples_of(s, form.orders, form, TOKENIZER) for s in (SHORT, BOTH, elsewhere)
+    )
+    target = short.targets[0].tokens
+    covered = {*both.source, *both.targets[0].tokens}
+    assert set(other.source) - covered and covered - {*short.source, *target}
+    outside = torch.tensor([token not in covered for token in range(model.config.vocab_size)])
+    masked = logits(model, short.source, target).masked_fill(outside, -torch.inf)
+    expected = F.cross_entropy(masked, torch.tensor(target), reduction="sum") / (short.scored + both.scored)
+
+    task = Generation(model, [short, both, other], Recipe(softmax="batch", train_embeddings=True)).train()
+    found = task(Shard([short, both], [short], range(1), 1))  # one pass of two, as with --accumulate
+    torch.testing.assert_close(found, expected)
+    gradients = (torch.autograd.grad(loss, list(model.parameters())) for loss in (found, expected))
+    torch.testing.assert_close(*gradients, atol=1e-5, rtol=1e-3)
 
 
 def test_recombined_negatives():
@@ -80,15 +99,16 @@ def test_recombined_negatives():
 
 def test_entropy_is_summed_over_the_values_alone():
     model, form = tiny.model(), TargetFormat.fit(Template.load("marker"), SCHEMA, orders=["AOCS", "SCOA"])
-    source = SPELLER.sequence(BOTH.view.words)
+    source = TOKENIZER.sequence(BOTH.view.words)
     expected = [
-        torch.distributions.Categorical(logits=logits(model, source, SPELLER.sequence(text.split())))
+        torch.distributions.Categorical(logits=logits(model, source, TOKENIZER.sequence(text.split())))
         .entropy()
         .sum()
         for text in ("soup Good food great it rude service bad", "great food Good soup bad service rude it")
     ]
     torch.testing.assert_close(
-        orders.entropies(model, [BOTH], form, SPELLER, exact=True)[0], torch.stack(expected)
+        orders.entropies(model, orders.value_sequences([BOTH], form, TOKENIZER), exact=True)[0],
+        torch.stack(expected),
     )
     assert orders.ranked(["X", "Y", "Z"], torch.tensor([2.0, 3.0, 1.0])) == ["Z", "X", "Y"]
 

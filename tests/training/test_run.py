@@ -8,84 +8,175 @@ from itertools import product
 import pytest
 import torch
 from click.testing import CliRunner
-from safetensors.torch import load_file
 
 from quadgen import Extractor, QuadgenError, resources
 from quadgen.cli import main
-from quadgen.models import pretrained
+from quadgen.formats import read_labelled
+from quadgen.models import hub, pretrained
 from quadgen.models.adapter import Adapter
 from quadgen.models.generative import read_weights
 from quadgen.t5.layers import has_int8
 from quadgen.t5.weights import Weights
-from quadgen.training import checkpoint, generative_run, loop
+from quadgen.training import generative_run, loop
+from quadgen.training.data import Corpus
 from quadgen.training.recipe import Recipe
 from quadgen.training.task import Generation
 from tests import tiny
-
-
-@pytest.fixture
-def flags(tiny_base, tmp_path):
-    """A quick run's arguments. The last batch, of one sentence, leaves a second rank idle."""
-    records = [json.loads(line) for line in tiny.TRAIN.read_text(encoding="utf-8").splitlines()]
-    for name, some in (("train", records[:17]), ("dev", records[:3])):
-        (tmp_path / f"{name}.jsonl").write_text("".join(json.dumps(record) + "\n" for record in some))
-
-    def arguments(out, *more):
-        files = [
-            "--train",
-            tmp_path / "train.jsonl",
-            "--dev",
-            tmp_path / "dev.jsonl",
-            "--out",
-            tmp_path / out,
-        ]
-        settings = [
-            "--base",
-            tiny_base,
-            "--epochs",
-            2,
-            "--batch-size",
-            8,
-            "--precision",
-            "fp32",
-            "--no-split",
-        ]
-        return [str(part) for part in ("train", *files, *settings, *more)]
-
-    return arguments
-
-
-def run(arguments):
-    result = CliRunner().invoke(main, arguments, catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result.stderr
-
-
-def refusal(arguments):
-    result = CliRunner().invoke(main, arguments, catch_exceptions=False)
-    assert result.exit_code == 1
-    return result.stderr
-
-
-def weights(folder):
-    return load_file(next(folder.glob("*.safetensors")))
-
-
-def metrics(folder):
-    return [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
-
+from tests.training.commands import metrics, refusal, run, weights, write_records
 
 GENERATIVE = [name for name in resources.names(resources.RECIPES) if not Recipe.load(name).system]
 
 
-@pytest.mark.parametrize("recipe", sorted({*GENERATIVE} - {"builtin"}))
-def test_every_recipe_trains_and_decodes(flags, tmp_path, recipe):
-    run(flags("model", recipe))
+@pytest.mark.parametrize("recipe", sorted({*GENERATIVE} - {"builtin", "fast"}))
+def test_every_recipe_learns_its_labels(flags, tmp_path, recipe):
+    gold = {
+        "the soup was good": {"aspect": "soup", "opinion": "good", "sentiment": "positive"},
+        "the staff were rude": {"aspect": "staff", "opinion": "rude", "sentiment": "negative"},
+    }
+    records = [{"text": text, "quads": [quad]} for text, quad in gold.items()]
+    write_records(tmp_path / "dev.jsonl", records)
+    write_records(tmp_path / "train.jsonl", records * 30)
+    (mine := tmp_path / "mine.toml").write_text(
+        f'extends = "{recipe}"\ntrain_embeddings = true\nteach_no_opinion = false'
+    )
+    run(flags("model", mine, "--lr", 0.01, "--batch-size", 2, "--epochs", 4 if recipe == "seq2path" else 3))
     extractor = Extractor.from_pretrained(tmp_path / "model")
-    assert extractor.predict(["The soup was cold."])[0].quads is not None
-    assert metrics(tmp_path / "model")[-1]["loss"] < metrics(tmp_path / "model")[-2]["loss"]
+    found = [
+        [(q.aspect.text, q.opinion.text, q.sentiment) for q in r.quads] for r in extractor.predict(list(gold))
+    ]
+    assert found == [[tuple(quad.values())] for quad in gold.values()]
     count = len(extractor.settings.targets.orders)
     assert count >= 3 if recipe == "ilo" else count == {"dlo": 3, "mvp": 5}.get(recipe, 1)
+
+
+def test_the_guides_command_goes_on_from_the_built_in_model(flags, tmp_path, tiny_base, monkeypatch):
+    run(flags("stand-in", "--lora", 2, "--epochs", 1))
+    monkeypatch.setitem(hub.BUNDLED, hub.BUILT_IN, tmp_path / "stand-in")
+    monkeypatch.chdir(tmp_path)
+    run(["data", "convert", tiny.TRAIN, "-o", "labels.csv"])
+    assert "12 reviews are held out" in run(["train", "--train", "labels.csv", "--out", "model"])
+    settings, adapter = Extractor.from_pretrained("model").settings, Adapter.find(tmp_path / "model")
+    labels = {quad.category for review in read_labelled(tiny.TRAIN) for quad in review.quads}
+    assert (settings.targets.template.name, set(settings.schema.categories)) == ("compact", labels)
+    assert (adapter.base, adapter.rank, settings.languages) == (str(tiny_base), 2, ("en",))
+    losses = [epoch["loss"] for epoch in metrics(tmp_path / "model")]
+    assert len(losses) == Recipe.load().epochs and losses[-1] < losses[0]
+    card = (tmp_path / "model" / "README.md").read_text()
+    assert "from quadgen:builtin (see" in card and "on 12 dev reviews" in card
+    assert str(tmp_path.parent) not in card
+
+
+@pytest.mark.parametrize(("texts", "held"), [(49, 0), (50, 5), (200, 20)])
+def test_a_tenth_of_the_texts_is_held_out_with_their_repeats(tmp_path, texts, held):
+    quads = [{"aspect": "soup", "sentiment": "positive"}]
+    records = [{"text": f"The soup was good on day {n}", "quads": quads} for n in range(texts)]
+    corpus = Corpus.read(write_records(tmp_path / "twice.jsonl", records * 2))
+    trained_on = {" ".join(sentence.view.words) for sentence in corpus.sentences}
+    dev = {review.text for review in corpus.dev}
+    assert trained_on | dev == {record["text"] for record in records}
+    assert (len(dev - trained_on), len(trained_on), corpus.dev_is_held_out) == (
+        held,
+        texts - held,
+        bool(held),
+    )
+
+
+@pytest.mark.parametrize(
+    ("reviews", "scores", "kept"),
+    [
+        (100, [10, 30, 29], 2),
+        (20, [15, 10, 5], 3),  # so few reviews cannot tell these apart
+        (20, [60, 50, 5], 2),
+    ],
+)
+def test_the_saved_weights_are_the_best_epochs(flags, tmp_path, monkeypatch, reviews, scores, kept):
+    quads = [{"aspect": "soup", "category": "food", "opinion": "good", "sentiment": "positive"}]
+    write_records(tmp_path / "dev.jsonl", [{"text": "good soup", "quads": quads}] * reviews)
+    name, seen = "encoder.block.0.layer.0.SelfAttention.k", []
+
+    def dev_score(task):
+        seen.append(Weights.of(task.t5.model)[name].clone())
+        return scores[len(seen) - 1]
+
+    monkeypatch.setattr(Generation, "dev_score", dev_score)
+    run(flags("model", "paraphrase", "--epochs", 3))
+    saved = Weights.read(tmp_path / "model")[name]
+    assert [epoch for epoch, weight in enumerate(seen, 1) if torch.equal(weight, saved)] == [kept]
+
+
+def test_progress_is_reported_within_an_epoch_without_a_terminal(flags, monkeypatch):
+    monkeypatch.setattr(loop, "REPORT_SECONDS", 0)
+    lines = [line for line in run(flags("model", "paraphrase")).splitlines() if line.endswith("left")]
+    assert [line.partition(":")[0] for line in lines] == [
+        f"Epoch {epoch}/2, step {step}/3" for epoch in (1, 2) for step in (1, 2, 3)
+    ]
+
+
+@pytest.mark.parametrize("family", ["t5", "flan"])
+def test_lora_over_someone_elses_adapter_saves_what_it_trained(flags, tmp_path, family):
+    from peft import LoraConfig, get_peft_model
+
+    base = tiny.save_base(tmp_path / "base", family)
+    config = LoraConfig(r=2, use_rslora=True, init_lora_weights=False, task_type="SEQ_2_SEQ_LM")
+    get_peft_model(pretrained.load_model(base), config).save_pretrained(tmp_path / "theirs")
+    run(flags("model", "paraphrase", "--base", tmp_path / "theirs", "--lora", 2))
+    layers = [f"encoder.block.0.layer.0.SelfAttention.{name}" for name in "qk"]
+    theirs, untrained = Weights.of(pretrained.load_model(tmp_path / "theirs")), Weights.read(base)
+    shutil.rmtree(tmp_path / "theirs")
+    saved = read_weights(tmp_path / "model")
+    for layer, rank in zip(layers, (4, 2), strict=True):  # theirs adapts q, and not k
+        assert torch.linalg.matrix_rank(saved[layer] - theirs[layer], atol=1e-5) == 2
+        assert torch.linalg.matrix_rank(saved[layer] - untrained[layer], atol=1e-5) == rank
+    torch.testing.assert_close(saved.output, untrained.output)
+
+
+def test_domains_come_from_a_column(flags, tmp_path):
+    (mine := tmp_path / "mine.toml").write_text('domain_column = "domain"')
+    assert "domain_column" in refusal(flags("model", mine))
+    records = [
+        {"text": "So good.", "fields": {"domain": domain}, "quads": [{"category": label, "sentiment": "up"}]}
+        for domain, label in [("Hotel", "room"), ("hotel", "Staff"), ("books", "plot")]
+    ]
+    for name in ("train", "dev"):
+        write_records(tmp_path / f"{name}.jsonl", records)
+    run(flags("model", mine))
+    extractor = Extractor.from_pretrained(tmp_path / "model")
+    assert extractor.settings.domains == {"books": ("plot",), "hotel": ("Staff", "room")}
+    assert "It has books, hotel" in refusal(
+        ["predict", "--text", "Good.", "--model", tmp_path / "model", "--domain", "cars"]
+    )
+
+
+def test_german_training_gets_no_english_sentences_and_reads_german(flags, tmp_path):
+    quads = [{"aspect": "Suppe", "sentiment": "positive"}]
+    records = [{"text": f"Die Suppe war am Tag {n} wirklich sehr lecker.", "quads": quads} for n in range(32)]
+    for name, some in (("train", records), ("dev", records[-1:])):
+        write_records(tmp_path / f"{name}.jsonl", some)
+    assert "would add are in English" in run(flags("model", "--epochs", 1))
+    assert metrics(tmp_path / "model")[0]["examples"] == 32
+    extractor = Extractor.from_pretrained(tmp_path / "model")
+    texts = [
+        "Der Kellner war leider nicht freundlich.",
+        "La comida estaba muy fría y el camarero fue grosero.",
+    ]
+    assert extractor.settings.languages == ("de",)
+    assert [bool(review.skipped) for review in extractor.predict(texts)] == [False, True]
+
+
+def test_targets_prints_the_wordings_that_training_uses(flags, tmp_path, tiny_base):
+    # The tokenizer knows neither brace, so the two labels read alike.
+    records = [{"text": "Good soup", "quads": [{"category": c, "sentiment": "up"}]} for c in ("a{", "a}")]
+    for name in ("train", "dev"):
+        write_records(tmp_path / f"{name}.jsonl", records)
+    run(flags("model", "--epochs", 1))
+    wordings = Extractor.from_pretrained(tmp_path / "model").settings.targets.categories
+    assert wordings == {"a{": "a{", "a}": "a} 2"}
+    code = "import sys, quadgen.cli as c; c.main(standalone_mode=False); sys.exit('torch' in sys.modules)"
+    arguments = ["targets", tmp_path / "train.jsonl", "--recipe", "default", "--base", tiny_base]
+    printed = subprocess.check_output([sys.executable, "-c", code, *arguments], text=True)
+    assert list(map(json.loads, printed.splitlines())) == [
+        {"input": "good soup", "target": f"{wording} up"} for wording in wordings.values()
+    ]
 
 
 @pytest.mark.parametrize("family", tiny.FAMILIES)
@@ -153,57 +244,18 @@ def test_lora_in_lower_precision_follows_fp32(flags, tmp_path, lower):
     assert 0.9 < torch.cosine_similarity(*updates, dim=0) < 0.99999
 
 
-def test_domains_come_from_a_column(flags, tmp_path):
-    assert "domain_column" in refusal(flags("model", "builtin"))
-    records = [
-        {"text": "So good.", "fields": {"domain": domain}, "quads": [{"category": label, "sentiment": "up"}]}
-        for domain, label in [("Hotel", "room"), ("hotel", "Staff"), ("books", "plot")]
-    ]
-    for name in ("train", "dev"):
-        (tmp_path / f"{name}.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
-    run(flags("model", "builtin"))
-    extractor = Extractor.from_pretrained(tmp_path / "model")
-    assert extractor.settings.domains == {"books": ("plot",), "hotel": ("Staff", "room")}
-    assert "It has books, hotel" in refusal(
-        ["predict", "--text", "Good.", "--model", str(tmp_path / "model"), "--domain", "cars"]
-    )
-
-
 @pytest.mark.parametrize(
     ("recipe", "without", "added"), [("default", 0, 6), ("default", 3, 0), ("dlo", 0, 0)]
 )
 def test_the_default_recipe_teaches_what_no_opinion_is(flags, tmp_path, recipe, without, added):
     quads = [{"aspect": "soup", "sentiment": "positive"}]
-    records = [{"text": f"Good soup {n}.", "quads": quads * (n >= without)} for n in range(32)]
+    records = [
+        {"text": f"The soup was very good on day {n}.", "quads": quads * (n >= without)} for n in range(32)
+    ]
     for name, some in (("train", records), ("dev", records[-1:])):
-        (tmp_path / f"{name}.jsonl").write_text("".join(json.dumps(record) + "\n" for record in some))
+        write_records(tmp_path / f"{name}.jsonl", some)
     run(flags("model", recipe, "--epochs", 1, "--orders", "AS"))
     assert metrics(tmp_path / "model")[0]["examples"] == 32 + added
-
-
-@pytest.mark.parametrize(("recipe", "saves"), [("paraphrase", 5), ("seq2path", 7), ("seq2path", 9)])
-def test_a_resumed_run_gives_the_unbroken_runs_weights(flags, tmp_path, monkeypatch, recipe, saves):
-    more = recipe, "--base", tiny.save_base(tmp_path / "base", dropout_rate=0.1)
-    run(flags("whole", *more))
-    calls, save = iter(range(1, 99)), torch.save
-
-    def die_while_saving(state, file):
-        if next(calls) == saves:
-            file.write(b"torn")
-            raise KeyboardInterrupt
-        save(state, file)
-
-    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(checkpoint.torch, "save", die_while_saving)
-    refusal(flags("broken", *more))
-    assert "--resume" in refusal(flags("broken", *more))
-    assert "differs from this one in: seed" in refusal(flags("broken", *more, "--resume", "--seed", 1))
-    run(flags("broken", *more, "--resume"))
-    torch.testing.assert_close(weights(tmp_path / "broken"), weights(tmp_path / "whole"), atol=0, rtol=0)
-    assert [line["loss"] for line in metrics(tmp_path / "broken")] == [
-        m["loss"] for m in metrics(tmp_path / "whole")
-    ]
-    assert not (tmp_path / "broken" / "checkpoint").exists()
 
 
 def test_two_real_ranks_train_to_the_same_weights_as_one(flags, tmp_path):
@@ -224,21 +276,6 @@ def test_accumulation_changes_nothing(flags, tmp_path):
     run(flags("one"))
     run(flags("three", "--accumulate", 3, "--gradient-checkpointing"))
     torch.testing.assert_close(weights(tmp_path / "three"), weights(tmp_path / "one"), atol=5e-5, rtol=0)
-
-
-def test_a_model_is_not_overwritten_unasked(flags, tmp_path):
-    run(flags("model"))
-    before = weights(tmp_path / "model")
-    assert "--overwrite" in refusal(flags("model", "--seed", 1))
-    run(flags("model", "--seed", 1, "--resume"))
-    torch.testing.assert_close(weights(tmp_path / "model"), before)
-    (tmp_path / "model" / "notes.txt").write_text("mine")
-    (tmp_path / "model" / "tokenizer.backup.json").write_text("mine too")
-    run(flags("model", "--lora", 2, "--overwrite"))
-    assert [path.name for path in (tmp_path / "model").glob("*.safetensors")] == ["adapter_model.safetensors"]
-    assert (tmp_path / "model" / "notes.txt").read_text() == "mine"
-    assert (tmp_path / "model" / "tokenizer.backup.json").read_text() == "mine too"
-    assert len({path.stat().st_mode for path in (tmp_path / "model").iterdir()}) == 1
 
 
 def test_a_nan_loss_stops_the_run(flags, tmp_path):
@@ -268,7 +305,7 @@ def test_mining_makes_a_negative_of_each_wrong_path_that_a_first_model_accepts(f
     names = ("category", "aspect", "opinion", "sentiment")
     records = [{"text": text, "quads": [dict(zip(names, quad, strict=True))]} for text, quad in gold.items()]
     for split in ("train", "dev"):
-        (tmp_path / f"{split}.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
+        write_records(tmp_path / f"{split}.jsonl", records)
     # The beams hold every path, and a model that has seen only `true` accepts them all.
     recipe = 'extends = "seq2path"\nbeams = 130\nnegatives = { recombined = 0, mining_epochs = 10 }'
     (tmp_path / "mine.toml").write_text(recipe)
@@ -305,27 +342,6 @@ def test_a_model_of_lower_cased_text_reads_cased_text(flags, tmp_path):
     )
     assert lower.quads
     assert repr(upper.quads).lower() == repr(lower.quads).lower()
-
-
-def test_the_best_epoch_is_kept():
-    progress = checkpoint.Progress()
-    for epoch, score in enumerate([10.0, 30.0, 20.0]):
-        progress.add(1.0, 1, 1.0)
-        progress.close_epoch(score, {"weight": torch.tensor(epoch)})
-    assert (progress.best["epoch"], progress.best_weights["weight"]) == (2, 1)
-
-
-def test_the_learning_rate_suits_the_model():
-    assert Recipe.load("dlo").learning_rate(768) == 1e-4
-    assert Recipe.load("dlo", base="google-t5/t5-small").learning_rate(512) == 1e-3
-    assert Recipe.load("dlo", lora=8).learning_rate(768) == 1.5e-3
-    assert Recipe.load("dlo", lora=8, lr=0.5).learning_rate(768) == 0.5
-
-
-def test_all_of_a_recipes_faults_are_reported(tmp_path):
-    (tmp_path / "mine.toml").write_text("epochs = 0\nepoks = 3")
-    with pytest.raises(QuadgenError, match=r"(?s)epochs: .*greater than 0.*epoks: no such setting"):
-        Recipe.load(tmp_path / "mine.toml")
 
 
 def test_orders_are_ranked(flags, tmp_path, tiny_base):

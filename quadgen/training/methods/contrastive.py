@@ -6,7 +6,6 @@ import torch
 import torch.distributed
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.distributed.nn.functional import all_reduce
 
 from quadgen.quads import label_key
 from quadgen.targets.sentences import Sentence
@@ -38,6 +37,13 @@ def supervised_contrastive(views: Tensor, labels: Sequence[Hashable]) -> Tensor:
     return -(log_probs.masked_fill(~positives, 0).sum(dim=1) / positives.sum(dim=1)).mean()
 
 
+def _summed_over_processes(mine: Tensor) -> Tensor:
+    """Every process goes on to the same loss, so the sum of their gradients is a multiple of this one's."""
+    total = mine.detach().clone()
+    torch.distributed.all_reduce(total)
+    return total + (mine - mine.detach()) * torch.distributed.get_world_size()
+
+
 class Contrastive(nn.Module):
     def __init__(self, width: int, dropout_rate: float) -> None:
         super().__init__()
@@ -50,7 +56,7 @@ class Contrastive(nn.Module):
             views = summaries.new_zeros(2, len(sentences), summaries.shape[1])
             views[:, list(mine)] = torch.stack([summaries, self.dropout(summaries)])
             if torch.distributed.is_initialized():
-                views = all_reduce(views)
+                views = _summed_over_processes(views)
             labels = zip(*map(characteristics, sentences), strict=True)
             losses = [
                 supervised_contrastive(head(views), kind)

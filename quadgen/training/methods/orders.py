@@ -1,5 +1,8 @@
 """Ranking element orders by how sure the untuned model is of their values (DLO and ILO)."""
 
+import hashlib
+import json
+import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,53 +19,68 @@ from quadgen.t5.layers import has_bf16
 from quadgen.t5.training import PackedT5
 from quadgen.targets.format import TargetFormat
 from quadgen.targets.sentences import Sentence, labelled_sentences
-from quadgen.targets.template import Template
 from quadgen.targets.tokenizer import WordTokenizer
+from quadgen.training.data import fit_format
+from quadgen.training.recipe import Recipe
+
+logger = logging.getLogger(__name__)
 
 _ROWS_OF_LOGITS = 256
+
+# A sentence's tokens, and those of its quads' values in each order.
+Sequences = tuple[list[int], list[list[int]]]
+# The entropies that have been computed, by a digest of the model's name and all that it was given.
+Rankings = dict[str, Tensor]
 
 
 def rank_orders(
     data: Any, base: str, template: str, *, lowercase: bool = False, **reading: Any
 ) -> dict[str, float]:
     """Each order's mean entropy for a sentence of labelled data, the lowest first."""
-    declared, reviews = Template.load(template), read_labelled(data, **reading)
-    schema = Schema.of(reviews)
+    reviews = read_labelled(data, **reading)
     sentences = [sentence for sentence in labelled_sentences(reviews) if sentence.quads]
     if not sentences:
         raise QuadgenError(f"{data} has no quads to rank orders by. Give a labelled file.")
     tune_allocator()
     tokenizer = WordTokenizer(pretrained.load_tokenizer(base).backend_tokenizer)
-    target_format = TargetFormat.fit(
-        declared, schema, orders=declared.orders(schema.elements), lowercase=lowercase
-    )
+    recipe = Recipe(template=template, orders=1, lowercase=lowercase)
+    target_format = fit_format(recipe, Schema.of(reviews), sentences, tokenizer)
     model = pretrained.load_model(base).to("cuda" if torch.cuda.is_available() else "cpu")
-    means = entropies(model, sentences, target_format, tokenizer).mean(dim=0)
+    means = entropies(model, value_sequences(sentences, target_format, tokenizer)).mean(dim=0)
     return {
         order: float(means[target_format.orders.index(order)])
         for order in ranked(target_format.orders, means)
     }
 
 
-@torch.no_grad()
-def entropies(
-    model: Any,
-    sentences: Sequence[Sentence],
-    target_format: TargetFormat,
-    tokenizer: WordTokenizer,
-    *,
-    exact: bool = False,
+def value_sequences(
+    sentences: Sequence[Sentence], target_format: TargetFormat, tokenizer: WordTokenizer
+) -> list[Sequences]:
+    sequences = []
+    for sentence in sentences:
+        source = target_format.source(sentence.view)
+        values = (_values(sentence, source, target_format, order) for order in target_format.orders)
+        sequences.append((tokenizer.sequence(source), list(map(tokenizer.sequence, values))))
+    return sequences
+
+
+def remembered_entropies(
+    rankings: Rankings, base: str, model: Any, sequences: Sequence[Sequences], *, exact: bool
 ) -> Tensor:
-    """The summed entropy of each sentence's values in each of the format's orders: [sentences, orders]."""
+    key = hashlib.sha256(json.dumps([base, exact, sequences]).encode()).hexdigest()
+    if key not in rankings:
+        rankings[key] = entropies(model, sequences, exact=exact)
+    return rankings[key]
+
+
+@torch.no_grad()
+def entropies(model: Any, sequences: Sequence[Sequences], *, exact: bool = False) -> Tensor:
+    """The summed entropy of each sentence's values in each order: [sentences, orders]."""
+    logger.info("Ranking the element orders on %d sentences.", len(sequences))
     t5, rows = PackedT5(model).eval(), []
     with torch.autocast(model.device.type, torch.bfloat16, enabled=not exact and has_bf16(model.device)):
-        for sentence in tqdm(sentences, desc="ranking orders", unit="sentence", disable=None):
-            source = target_format.source(sentence.view)
-            targets = [
-                tokenizer.sequence(_values(sentence, source, target_format, order))
-                for order in target_format.orders
-            ]
-            states = t5.decode(t5.encode([tokenizer.sequence(source)]), [targets])
+        for source, targets in tqdm(sequences, desc="ranking orders", unit="sentence", disable=None):
+            states = t5.decode(t5.encode([source]), [targets])
             by_token = torch.cat([_entropy(model.lm_head(chunk)) for chunk in states.split(_ROWS_OF_LOGITS)])
             lengths = [len(target) for target in targets]
             rows.append(torch.stack([x.sum() for x in by_token[: sum(lengths)].split(lengths)]))

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from quadgen.targets.format import TargetFormat
 from quadgen.targets.sentences import IndexedQuad
 from quadgen.targets.tokenizer import WordTokenizer
-from quadgen.training.examples import Example, Target
+from quadgen.training.task import Example, Target
 
 
 def recombined(quads: Sequence[IndexedQuad], limit: int, chance: random.Random) -> list[IndexedQuad]:

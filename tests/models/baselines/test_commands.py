@@ -18,7 +18,7 @@ from quadgen.cli import main
 from quadgen.formats import read_labelled, to_record, write_reviews
 from quadgen.models.baselines import syntax
 from quadgen.t5.layers import has_int8
-from quadgen.training import checkpoint, loop
+from quadgen.training import loop
 from tests.models.baselines import toy
 
 CSAE, LCFS = (pytest.param(name, marks=toy.needs_spacy) for name in ("csae", "lcfs"))
@@ -203,7 +203,7 @@ def test_a_resumed_run_gives_the_unbroken_runs_weights(train, tmp_path, monkeypa
         save(state, file)
 
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(checkpoint.torch, "save", die_while_saving)
+    monkeypatch.setattr(torch, "save", die_while_saving)
     run(*train(recipe, "broken", *more), status=1)
     run(*train(recipe, "broken", *more, "--resume"))
     torch.testing.assert_close(weights(tmp_path / "broken"), weights(tmp_path / "whole"), atol=0, rtol=0)
@@ -273,7 +273,7 @@ def test_the_generative_path_imports_no_baseline():
     code = "import sys, quadgen.training.compare, quadgen.batch.job; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "quadgen.models.generative" in modules.split()
-    assert not {"quadgen.baselines", "spacy"} & {*modules.split()}
+    assert not {"quadgen.models.baselines", "spacy"} & {*modules.split()}
 
 
 @pytest.mark.parametrize("recipe", SYSTEMS)
