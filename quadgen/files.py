@@ -1,5 +1,6 @@
 """Writing files so that nothing is lost: whole or not at all, and never over an input."""
 
+import glob
 import os
 import secrets
 import shutil
@@ -8,6 +9,17 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from quadgen.errors import QuadgenError
+
+
+@contextmanager
+def writing_to(path: str | Path) -> Iterator[None]:
+    """The system does not say which file a full disk has stopped, so name it."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and error.filename is None:
+            error.filename = str(path)
+        raise
 
 
 @contextmanager
@@ -35,6 +47,13 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
             error.filename = str(path)
         raise
     finally:
+        partial.unlink(missing_ok=True)
+
+
+def remove_partials(path: Path) -> None:
+    """Clear away what killed writes of `path` have left."""
+    path = path.resolve()
+    for partial in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.partial"):
         partial.unlink(missing_ok=True)
 
 

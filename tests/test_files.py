@@ -1,9 +1,12 @@
 import errno
+import tempfile
+from pathlib import Path
 
 import pytest
 
 from quadgen.errors import QuadgenError
 from quadgen.files import atomic_path, refuse_overwrite
+from quadgen.formats import iter_labelled, write_reviews
 
 
 def test_a_failed_write_leaves_the_old_file_and_names_it(tmp_path):
@@ -35,3 +38,22 @@ def test_an_input_is_refused_as_output_under_any_name(tmp_path):
     with pytest.raises(QuadgenError, match="also an input"):
         refuse_overwrite(link, None, "asqp/rest15", source)
     refuse_overwrite(tmp_path / "new.csv", source)
+
+
+def test_only_what_a_killed_write_left_is_cleared_away(tmp_path):
+    kept = [tmp_path / name for name in ("out[1].csv.partial", ".other.csv.0123abcd.partial")]
+    for path in kept:
+        path.touch()
+    killed = atomic_path(tmp_path / "out[1].csv")
+    killed.__enter__().write_text("half")
+    write_reviews([], tmp_path / "out[1].csv")
+    assert set(tmp_path.iterdir()) == {*kept, tmp_path / "out[1].csv"}
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_temporary_folder_is_named_and_not_the_output(tmp_path, monkeypatch):
+    (tmp_path / "labels.csv").write_text("text,aspect,sentiment\nCold soup.,soup,negative\n")
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda dir: Path("/dev/full").open("rb+"))  # noqa: SIM115
+    with pytest.raises(OSError) as caught:
+        write_reviews(iter_labelled(tmp_path / "labels.csv"), tmp_path / "out.jsonl")
+    assert (caught.value.errno, caught.value.filename) == (errno.ENOSPC, tempfile.gettempdir())

@@ -36,6 +36,9 @@ def reviews_of(rows: Iterable[Row | BadRow], source: str, options: ReadOptions) 
     rows, names = chain(first, rows), columns.names_in(sample)
     if options.labels != "ignored":
         label_studio.refuse_short_export(names, source)
+    if options.labels == "optional" and label_table.could_be_export(names):
+        rows = list(rows)
+        sample = [row[0] for row in rows if not isinstance(row, BadRow)]
     if memd.recognises(names):
         yield from _each(rows, memd.review_of)
     elif label_studio.recognises(sample[0]):

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import IO, Any, Literal, TypeVar
 
 from quadgen.errors import QuadgenError
+from quadgen.files import writing_to
 from quadgen.quads import Review
 
 logger = logging.getLogger(__name__)
@@ -170,7 +171,7 @@ def opened(source: str | Path, encoding: str) -> Iterator[Source]:
         return
     with tempfile.TemporaryDirectory(prefix="quadgen-") as folder:
         copy = Path(folder, path.stem if is_packed else path.name)
-        with ExitStack() as stack:
+        with writing_to(tempfile.gettempdir()), ExitStack() as stack:
             opener: Any = gzip.open if is_packed else open
             stream = sys.stdin.buffer if is_stdin else stack.enter_context(opener(path, "rb"))
             try:

@@ -3,29 +3,37 @@
 import pickle
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
+
+from quadgen.files import writing_to
 
 
 class Spool:
     """Append everything first, then read it as often as needed, one pass at a time."""
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
+    def __init__(self, file: IO[bytes], folder: str | Path = "") -> None:
+        self._file, self._folder = file, folder
         self._count = 0
 
     def append(self, value: Any) -> None:
-        pickle.dump(value, self._file)
+        with writing_to(self._folder):
+            pickle.dump(value, self._file)
         self._count += 1
 
     def __iter__(self) -> Iterator[Any]:
-        self._file.seek(0)
+        with writing_to(self._folder):
+            self._file.seek(0)
         for _ in range(self._count):
             yield pickle.load(self._file)  # the file has no name, so it holds only what was appended
 
 
 @contextmanager
 def temporary_spool(folder: Path | None = None) -> Iterator[Spool]:
-    with tempfile.TemporaryFile(dir=folder) as file:
-        yield Spool(file)
+    file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+    try:
+        yield Spool(file, folder or tempfile.gettempdir())
+    finally:
+        with suppress(OSError):  # on a full disk, closing fails too, and would hide the first error
+            file.close()

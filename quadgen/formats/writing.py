@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from quadgen.errors import QuadgenError
-from quadgen.files import atomic_path
+from quadgen.files import atomic_path, remove_partials
 from quadgen.formats import json_text
 from quadgen.formats.corpora import acos, asqp, aste, memd
 from quadgen.formats.records import to_record
@@ -42,6 +42,7 @@ def write_reviews(reviews: Iterable[Review], path: str | Path, to: str | None = 
         to = _suffix(path)
     if to not in _JSON:
         reviews = refusing_pairs(reviews)
+    remove_partials(Path(path))
     with atomic_path(path) as partial:
         if to in BENCHMARKS:
             BENCHMARKS[to](reviews, partial)

@@ -59,7 +59,7 @@ def labelled_sentences(reviews: Sequence[Review], *, split: bool = True) -> list
     if unlabelled:
         logger.warning("Left out %d reviews that are not labelled.", unlabelled)
     if missing:
-        more = [f"  and {len(missing) - _MAX_SHOWN} more: `quadgen data check` lists them"]
+        more = [f"  and {len(missing) - _MAX_SHOWN} more: `quadgen data check --all` lists them"]
         logger.warning(
             "Left out %d quads with a span that is not whole words of its text:\n%s",
             len(missing),

@@ -1,3 +1,4 @@
+import csv
 import gzip
 import io
 import json
@@ -7,6 +8,8 @@ from datetime import date, datetime
 
 import openpyxl
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from quadgen import QuadgenError
 from quadgen.formats import input_files, read_labelled, read_reviews, write_reviews
@@ -131,6 +134,11 @@ def test_columns_with_the_same_name_or_none_keep_their_values(saved):
 
 def test_a_single_column_needs_no_quotes(saved):
     assert texts(saved("r.csv", f'review\n{SOUP}\n\n"{WAIT}"\n\n')) == [SOUP, "", WAIT]
+
+
+def test_a_first_review_with_a_comma_and_a_usual_name_is_not_a_header(saved):
+    lines = ["Feedback, please", SOUP, SOUP]
+    assert texts(saved("r.csv", "\n".join(["review", *lines]))) == lines
 
 
 def test_tab_separated_text_needs_no_quotes(saved):
@@ -360,3 +368,18 @@ def test_midnight_is_a_time_among_times_and_an_error_is_text(workbook):
     times = [datetime(2025, 1, 2), datetime(2025, 1, 2, 3)]
     path = workbook(Data=[["text", "at"], [SOUP, times[0]], ["#NAME?", times[1]]])
     assert read(path) == [(SOUP, {"at": times[0]}), ("#NAME?", {"at": times[1]})]
+
+
+CELL = st.lists(st.sampled_from(["soup", '"', ",", ";", "\n", " ", "Good, ", "text"]), max_size=5).map(
+    "".join
+)
+
+
+@given(cells=st.lists(CELL, min_size=1, max_size=4), separator=st.sampled_from(",;\t"))
+@example(cells=["Good, soup", "Good, text"], separator=";")
+@example(cells=["Pros:\n\tcheap", "Fine"], separator="\t")
+def test_a_well_formed_table_reads_back_as_written(tmp_path_factory, cells, separator):
+    path = tmp_path_factory.getbasetemp() / "written.csv"
+    with path.open("w", newline="") as file:
+        csv.writer(file, delimiter=separator).writerows([("id", "review"), *enumerate(cells)])
+    assert texts(path, text_column="review") == cells

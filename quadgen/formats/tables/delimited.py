@@ -42,7 +42,9 @@ class Layout:
         several = len(self.header.cells) > 1
         if self.header.index < 0 and (self.fit <= 0.5 or "skipinitialspace" in self.dialect):
             return ()  # with no names to go by, these are commas in sentences
-        return several and self.header.known > 0, several, self.fit, self.header.width
+        # A wrong separator may find a header far down, which accounts for few of the rows.
+        fitting = self.widths.count(len(self.header.cells))
+        return several and self.header.known > 0, several, fitting, -self.header.index, self.header.width
 
 
 def layout_of(source: Source, options: ReadOptions) -> Layout | None:
@@ -111,6 +113,8 @@ def _records(source: Source, layout: Layout) -> Iterator[tuple[list[str] | None,
     with source.open(newline="") as file:
 
         def next_line() -> str:
+            if again and taken:  # an open quote has run into these lines before, and would fail again
+                raise csv.Error
             if line := again.popleft() if again else file.readline():
                 taken.append(line)
             return line
@@ -118,12 +122,7 @@ def _records(source: Source, layout: Layout) -> Iterator[tuple[list[str] | None,
         while True:
             try:
                 for cells in csv.reader(iter(next_line, ""), strict=True, **layout.dialect):
-                    # Lines that each have all their tabs are rows, which stray quote marks would make one.
-                    if (
-                        tabs
-                        and len(taken) > 1
-                        and all(x.count("\t") == tabs for x in taken if x.strip("\r\n"))
-                    ):
+                    if tabs and len(taken) > 1 and _are_rows(taken, tabs):
                         raise csv.Error
                     yield cells, taken
                     taken = []
@@ -132,6 +131,15 @@ def _records(source: Source, layout: Layout) -> Iterator[tuple[list[str] | None,
                 again.extendleft(reversed(taken[1:]))
                 yield None, taken[:1]
                 taken = []
+
+
+def _are_rows(lines: list[str], tabs: int) -> bool:
+    """Whether each line is a whole row, so that only stray quote marks make one cell of them.
+
+    An indented line or a doubled quote mark shows that the cell is real.
+    """
+    written = (line for line in lines if line.strip("\r\n"))
+    return all(line.count("\t") == tabs and line[0] != "\t" and '""' not in line for line in written)
 
 
 def _lines(source: Source, layout: Layout) -> Iterator[grid.Line | BadRow]:

@@ -72,7 +72,8 @@ def _outranks(row: Header, header: Header, head: Sequence[Sequence[Any]]) -> boo
     between = (text_of(cell) for line in head[header.index + 1 : row.index] for cell in line)
     after_prose = any(map(columns.is_prose, between))
     is_sentence = any(text_of(cell).startswith(" ") for cell in head[row.index])  # "Good, but slow"
-    if is_sentence and (after_prose or row.known < header.known):
+    follows_name = header.known and (row.index == header.index + 1 or not row.known)
+    if is_sentence and (after_prose or follows_name):
         return False
     if row.width > header.width:
         # A wider row could be data with a stray separator, but then the rows below are not as wide.

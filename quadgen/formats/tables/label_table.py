@@ -1,5 +1,6 @@
 """Labels in a table of one row a quad: as quadgen writes it, and as people make and correct it."""
 
+import logging
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,6 +15,8 @@ from quadgen.formats.spool import temporary_spool
 from quadgen.formats.tables import columns
 from quadgen.formats.tables.columns import NO_OPINION, Fields, Sample, is_blank, text_of
 from quadgen.quads import ELEMENTS, SPAN_ELEMENTS, Element, Quad, Review
+
+logger = logging.getLogger(__name__)
 
 _STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
 
@@ -35,6 +38,13 @@ def recognises(names: Sequence[str], sample: Sample, options: ReadOptions) -> bo
     labels = [name for name in found.values() if name not in spans]
     is_whole = all(len({is_blank(cells.get(name)) for name in labels}) < 2 for cells in sample)
     return options.labels == "optional" and is_whole
+
+
+def could_be_export(names: Sequence[str]) -> bool:
+    """Whether one row with half its labels, however far down, would show that these are not labels."""
+    return set(ELEMENTS) & _meanings(names).keys() == {"category", "sentiment"} and not columns.is_own_table(
+        names
+    )
 
 
 def _share_within(part: str, whole: str, sample: Sample) -> float:
@@ -108,7 +118,9 @@ def read(
     """Without labels, the rows make the same reviews, and a slip in a label stops nothing."""
     names = columns.names_in(sample)
     meanings = _meanings(names)
-    if with_labels and not columns.is_own_table(names):
+    if not with_labels:
+        logger.info("%s has a row for each quad. Each review is read once, without its labels.", source)
+    elif not columns.is_own_table(names):
         _refuse_doubtful(sample, meanings, texts, source)
     with temporary_spool() as spool:
         labels: set[str] = set()
@@ -249,9 +261,8 @@ def _joined(parts: Sequence[Review], elements: tuple[Element, ...]) -> Review:
     if isinstance(first.fields, dict) and any(part.fields != first.fields for part in parts):
         for name in columns.names_in(part.fields for part in parts):  # such as a note on each row
             cells = {text_of(cell): cell for part in parts if not is_blank(cell := part.fields.get(name))}
-            first.fields[name] = (
-                "; ".join(cells) if len(cells) > 1 else next(iter(cells.values()), first.fields.get(name))
-            )
+            if cells:
+                first.fields[name] = "; ".join(cells) if len(cells) > 1 else cells.popitem()[1]
     if all(part.quads is None for part in parts):
         return first
     quads = []

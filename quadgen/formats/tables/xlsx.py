@@ -14,6 +14,7 @@ import xlsxwriter
 from xlsxwriter.exceptions import FileCreateError
 
 from quadgen.errors import QuadgenError
+from quadgen.files import writing_to
 from quadgen.formats.json_text import cell_text
 from quadgen.formats.tables.quad_table import QuadTable
 
@@ -68,9 +69,10 @@ def write_sheets(sheets: Mapping[str, tuple[list[str], Iterator[list[Any]]]], pa
                 sheet = book.add_worksheet(title if number == 1 else f"{title} {number}")
                 sheet.freeze_panes(1, 0)
                 sheet.set_column(0, len(header) - 1, 18)
-                for row, values in enumerate(chain([header], first, islice(lines, MAX_ROWS - 2))):
-                    for column, value in enumerate(values):
-                        _write_cell(sheet, row, column, value, styles)
+                with writing_to(tempfile.gettempdir()):
+                    for row, values in enumerate(chain([header], first, islice(lines, MAX_ROWS - 2))):
+                        for column, value in enumerate(values):
+                            _write_cell(sheet, row, column, value, styles)
                 if not (first := list(islice(lines, 1))):
                     break
                 logger.info(

@@ -2,6 +2,7 @@ import pytest
 
 from quadgen import Quad, QuadgenError, Span
 from quadgen.formats import read_labelled, read_reviews
+from quadgen.formats.reading import iter_any
 
 BOTH = "The soup was cold and we waited."
 COLD = Quad(Span("soup"), "food", Span("cold"), "negative")
@@ -120,3 +121,9 @@ def test_predicting_on_a_sheet_needs_no_sound_labels(saved):
 def test_an_export_with_columns_named_like_labels_keeps_every_row(saved, header):
     path = saved("r.csv", f"{header}\n{BOTH},Kitchen,good\n{BOTH},Garden,good\n")
     assert [review.text for review in read_reviews(path)] == [BOTH, BOTH]
+
+
+def test_a_blank_sentiment_far_down_an_export_stops_nothing(saved):
+    rows = "".join(f"{number},Kitchen,good,{BOTH}\n" for number in range(300))
+    reviews = list(iter_any(saved("r.csv", f"id,category,sentiment,review\n{rows}300,Garden,,{BOTH}\n")))
+    assert (len(reviews), reviews[0].fields["category"], reviews[0].quads) == (301, "Kitchen", None)
