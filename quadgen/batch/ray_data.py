@@ -59,9 +59,7 @@ def predict_parquet(
         raise QuadgenError(f"{partial} is from a run that has not finished. If that has stopped, delete it.")
     folder = model_folder.resolve(model)
     settings = model_folder.read_settings(folder)
-    settings.check(
-        PredictOptions(beams, split, min_confidence, domain)
-    )  # a mistake is clearer here than from inside a worker
+    settings.check(options)  # a mistake is clearer here than from inside a worker
     check_writable(output.with_suffix(".parquet"), quads=settings.schema.has_quads)
     if Path(model).expanduser().is_dir():  # else each machine fetches it from the Hub
         model = folder.resolve()
@@ -94,7 +92,8 @@ def predict_parquet(
 def _row_groups(source: Path) -> list[dict[str, Any]]:
     """Where each row group is, and its first row. Ray's own reader takes files in any order."""
     groups, first_row = [], 0
-    for file in input_files(source):
+    parts = (file for file in input_files(source) if file == source or file.suffix.lower() == ".parquet")
+    for file in parts:
         with parquet.opened(Source(file, str(file))) as opened:
             metadata = opened.metadata
         for group in range(metadata.num_row_groups):

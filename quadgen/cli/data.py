@@ -137,9 +137,8 @@ def _noting_losses(reviews: Iterable[Review], to: str) -> Iterator[Review]:
                 left_out[name] = None
         yield review
     if left_out:
-        logger.warning(
-            "The %s format holds only text and labels. Left out: %s.", to.upper(), printable(", ".join(left_out))
-        )
+        names = printable(", ".join(left_out))
+        logger.warning("The %s format holds only text and labels. Left out: %s.", to.upper(), names)
 
 
 def _write_label_studio(reviews: Iterable[Review], inputs: list[Path], output: Path | None) -> None:
