@@ -252,6 +252,11 @@ class View:
         yield first, stop
 
 
+def without_half_characters(text: str) -> str:
+    """A text cut short may end in half an emoji, which only JSON can hold. Offsets stay as they are."""
+    return text if text.isascii() else regex.sub(r"\p{Surrogate}", "\ufffd", text)
+
+
 def is_word(word: str) -> bool:
     """Not `str.isalnum`, which the vowel signs of Hindi, Tamil and Bengali fail."""
     return word[0].isalnum()

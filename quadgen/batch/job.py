@@ -126,7 +126,7 @@ class Job:
 
 def write_stream(reviews: Iterable[Review], stream: BinaryIO) -> None:
     for review in reviews:
-        stream.write(f"{dumps(to_record(review))}\n".encode(errors="backslashreplace"))
+        stream.write(f"{dumps(to_record(review))}\n".encode())
         stream.flush()
 
 
@@ -138,7 +138,9 @@ def _naming(output: Path) -> Iterator[None]:
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
-        raise QuadgenError(f"There is no room for {output}: {error.strerror}. Free some space.") from error
+        raise QuadgenError(
+            f"There is no room for {error.filename or output}: {error.strerror}. Free some space."
+        ) from error
 
 
 @contextmanager

@@ -18,7 +18,6 @@ _CHUNK = 1 << 16
 _MAX_DEPTH = 100
 # Keys of a labelled record, whose arrays hold labels and not reviews.
 _LABEL_KEYS = {"quads", "pairs", "annotations", "predictions", "quadruples", "relations"}
-_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 _NOT_SPACE = re.compile(r"\S")
 _OPENING = re.compile(r"""\s*(?:\[\s*)?\{\s*(?:"|\}|'\w+':)|\s*\[\s*(?:"|\]\s*$)""")
 
@@ -162,11 +161,6 @@ def plain(value: Any) -> Any:
 def dumps(value: Any) -> str:
     """JSON that UTF-8 can hold: half an emoji, in which a text cut short may end, is written as an escape."""
     return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode()
-
-
-def without_half_characters(text: str) -> str:
-    """For every format but JSON, as no other can hold half an emoji."""
-    return text if text.isascii() else _HALF_CHARACTER.sub("\ufffd", text)
 
 
 def cell_text(value: Any) -> str:

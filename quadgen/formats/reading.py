@@ -66,7 +66,8 @@ def _read(source: Any, options: ReadOptions) -> Iterator[Review]:
     # A folder of downloaded splits has its benchmark's name, and must not be read as one file.
     if not path.is_file() and registry.is_name(name):
         benchmark, split = registry.find(name)
-        return _file(benchmark.get(split or options.split), options)
+        reviews = _file(benchmark.get(split or options.split), options)
+        return (replace(review, whole=False) for review in reviews) if benchmark.whole_reviews else reviews
     if path.is_dir():
         return _folder(path, options)
     if not path.exists() and options.labels != "ignored" and hub_dataset.is_name(str(source)):

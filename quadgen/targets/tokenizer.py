@@ -10,6 +10,7 @@ from tokenizers import Tokenizer
 from tokenizers.pre_tokenizers import ByteLevel
 
 from quadgen.errors import QuadgenError, damaged
+from quadgen.text import without_half_characters
 
 MAX_SOURCE_TOKENS = 1024
 # A longer "word" is a link or a stuck key. The model reads its beginning, and a span still holds all of it.
@@ -58,7 +59,7 @@ class WordTokenizer:
         return word.isascii() or self.unknown not in self.word(word)
 
     def _encode(self, word: str) -> list[int]:
-        spaced = self._space * word[:1].isalnum() + word.encode(errors="replace").decode()
+        spaced = self._space * word[:1].isalnum() + without_half_characters(word)
         return self.backend.encode(spaced, add_special_tokens=False).ids
 
     def _spell(self, word: str) -> tuple[int, ...]:

@@ -20,6 +20,7 @@ from quadgen.quads import Span
 from quadgen.t5.layers import fastest_precision, linear
 from quadgen.t5.weights import Updates, read_updates
 from quadgen.targets.tokenizer import read_tokenizer
+from quadgen.text import without_half_characters
 
 BASE = "sentence-transformers/all-MiniLM-L6-v2"
 ADAPTER_FILE = resources.DATA / "encoder" / "adapter_model.safetensors"
@@ -72,7 +73,7 @@ class PhraseEncoder:
         rows: dict[str, list[int]] = {}
         for row, passage in enumerate(passages):
             rows.setdefault(passage.text, []).append(row)
-        tokenized = ((self._tokenizer.encode(text.encode(errors="replace").decode()), text) for text in rows)
+        tokenized = ((self._tokenizer.encode(without_half_characters(text)), text) for text in rows)
         waiting = sorted(tokenized, key=lambda pair: len(pair[0]))
         vectors = torch.empty(len(passages), self._config["hidden_size"])
         while waiting:

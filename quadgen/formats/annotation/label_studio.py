@@ -17,6 +17,7 @@ from quadgen.formats import json_text
 from quadgen.formats.annotation.regions import SIDES, Region, quads_of
 from quadgen.formats.records import placed
 from quadgen.quads import ELEMENTS, Element, Quad, Review, Schema, Span, label_key
+from quadgen.text import without_half_characters
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +46,7 @@ def write(reviews: Iterable[Review], tasks: Path, config: Path) -> None:
         for side, label in SIDES.items()
     }
     json_text.write_array((_task(review, kind, schema, labels) for review in reviews), tasks)
-    config.write_text(json_text.without_half_characters(_config(labels)), encoding="utf-8")
+    config.write_text(without_half_characters(_config(labels)), encoding="utf-8")
 
 
 def _config(labels: Mapping[Element, Mapping[str, str]]) -> str:

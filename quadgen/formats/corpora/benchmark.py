@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from quadgen.errors import QuadgenError
-from quadgen.formats.json_text import without_half_characters
 from quadgen.formats.records import placed
 from quadgen.formats.source import BadRow, Source
 from quadgen.formats.tables.columns import whole_number
 from quadgen.quads import Element, Quad, Review, Span, label_key
+from quadgen.text import without_half_characters
 
 SENTIMENTS = ("negative", "neutral", "positive")
 CODES = {sentiment[:3].upper(): sentiment for sentiment in SENTIMENTS}

@@ -29,6 +29,7 @@ class Benchmark:
     repository: str
     commit: str
     splits: dict[str, dict[str, str]]  # each with its `path` in the repository and its `sha256`
+    whole_reviews: bool = False  # a line has several sentences, and is split as a review is
 
     def address(self, split: str) -> str:
         host = os.environ.get("QUADGEN_DATA_MIRROR", _HOST).rstrip("/")

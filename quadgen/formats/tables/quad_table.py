@@ -6,10 +6,10 @@ from itertools import islice
 from typing import Any
 
 from quadgen.errors import QuadgenError
-from quadgen.formats.json_text import without_half_characters
 from quadgen.formats.spool import Spool
 from quadgen.formats.tables import columns, label_table
 from quadgen.quads import ELEMENTS, SPAN_ELEMENTS, Element, Quad, Review
+from quadgen.text import without_half_characters
 
 logger = logging.getLogger(__name__)
 

@@ -85,3 +85,8 @@ def test_the_checksums_are_those_of_the_published_files(shared_data):
         for entry in benchmark.splits.values():
             copy = copies[benchmark.repository, benchmark.commit, entry["path"]]
             assert hashlib.sha256(copy.read_bytes()).hexdigest() == entry["sha256"]
+
+
+def test_sets_of_whole_reviews_are_split_and_sets_of_sentences_are_not(shared_data, monkeypatch):
+    monkeypatch.setenv("QUADGEN_DATA", str(shared_data))
+    assert [read_labelled(name)[0].whole for name in ("dmaste/pet/dev", "asqp/rest15/dev")] == [False, True]
