@@ -86,6 +86,7 @@ def train(
         accelerator.init_trackers("quadgen", {name: str(value) for name, value in recipe})
         run.train()
         if accelerator.is_main_process:
+            logger.info("Calibrating confidence on %d reviews.", len(corpus.dev))
             _publish(run.calibrate(), recipe, corpus, workspace)
     accelerator.end_training()
 

@@ -55,7 +55,10 @@ def labels(review):
 def found(folder, text):
     [review] = Extractor.from_pretrained(folder).predict([text])
     assert all(text[s.start : s.end] == s.text for label in review.labels for s in label.spans)
-    return [{name: label[name] for name in label if name != "confidence"} for label in labels(review)]
+    return [
+        {name: label[name] for name in label if name not in ("confidence", "evidence")}
+        for label in labels(review)
+    ]
 
 
 def test_extract_classify_gives_quads_with_implicit_terms(learned):
