@@ -1,28 +1,25 @@
-"""Beam search under the grammar; one beam is greedy. The model is asked only where there is a choice."""
+"""The searches for one sentence's target, under the grammar. The model is asked only where there is a choice.
+
+A search is a generator: it yields the rows that it wants scored, and is sent the engine's outputs for them.
+So it knows nothing of the sentences that share its batch.
+"""
 
 import math
-from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Generator, Iterator, Sequence
 from heapq import nlargest
-from operator import itemgetter
+from operator import attrgetter
 from typing import NamedTuple
 
-import torch
+from numpy import logaddexp
 
-from quadgen.t5.cache import Cache, Lease
-from quadgen.t5.inference import T5, Row
-from quadgen.targets.grammar import State
+from quadgen.t5.engine import Output, Past, Row
+from quadgen.targets.grammar import ParsedQuad, State
 
 # A hypothesis this much less likely than the best is dropped, whatever the number of beams.
 NEGLIGIBLE = 0.02
-# How many hypotheses a step should hold: a CPU wants their keys in its cache, a GPU wants to be full.
-_ROWS = {"cpu": 112, "cuda": 2048}
-
-
-class Job(NamedTuple):
-    source: list[int]
-    state: State
+# The share of the beams that "no opinion" needs. On the built-in model's dev sentences, less loses well over
+# a tenth of the opinions, and more gives a quad to over a quarter of those with none.
+_SILENCE_SHARE = 0.4
 
 
 class Choice(NamedTuple):
@@ -33,108 +30,155 @@ class Choice(NamedTuple):
 
 
 class Hypothesis(NamedTuple):
+    quads: tuple[ParsedQuad, ...]
+    log_prob: float
+    choices: tuple[Choice, ...]
+
+
+NBest = list[Hypothesis]
+Search = Generator[list[Row], Sequence[Output], list[NBest]]
+
+
+class _Beam(NamedTuple):
     state: State
     log_prob: float
     choices: tuple[Choice, ...]
-    row: Row | None  # None once it has ended
-
-
-@dataclass
-class _Beam:
-    job: int
-    lease: Lease
-    hypotheses: list[Hypothesis]  # the likeliest first
+    row: Row  # with no legal token once the target has ended
+    # Set once the quad is complete. The row then holds only the choice between ending and going on.
+    quads: tuple[ParsedQuad, ...] | None
 
     @property
-    def rows(self) -> list[Row]:
-        return [hypothesis.row for hypothesis in self.hypotheses if hypothesis.row]
+    def hypothesis(self) -> Hypothesis:
+        return Hypothesis(self.quads or (), self.log_prob, self.choices)
 
 
-@torch.inference_mode()
-def search(
-    model: T5, jobs: Iterable[Job], beams: int = 1, negligible: float = NEGLIGIBLE
-) -> Iterator[tuple[int, list[Hypothesis]]]:
-    """Yield each job's number and its finished hypotheses, the likeliest first, as they become ready."""
-    cache, waiting = model.new_cache(), enumerate(jobs)
-    wanted = _ROWS.get(model.device.type, _ROWS["cpu"])
+class _Candidate(NamedTuple):
+    """A beam as it stands, or with one more token. Only the candidates that are kept walk the grammar."""
+
+    log_prob: float
+    beam: _Beam
+    output: Output | None = None
+    taken: int = 0
+
+
+def greedy_search(state: State, past: Past, start_token: int) -> Search:
+    """One hypothesis, with the likeliest token at every choice."""
+    choices, log_prob = [], 0.0
+    state, row = _follow(state, past, start_token)
+    while legal := row.legal:
+        [(past, log_probs)] = yield [row]
+        taken = log_probs.index(max(log_probs))
+        choices.append(Choice(state.length, legal, log_probs, taken))
+        log_prob += log_probs[taken]
+        state, row = _follow(state.after(legal[taken]), past, legal[taken])
+    return [[Hypothesis(state.quads or (), log_prob, tuple(choices))]]
+
+
+def path_search(state: State, past: Past, start_token: int, beams: int) -> Search:
+    """One n-best list of targets that hold a quad each. They are not rivals, so none is negligible."""
+    found = yield from _search_quad(_beam(state, past, start_token), beams, math.inf)
+    return [[beam.hypothesis for beam in found]]
+
+
+def beam_search(
+    state: State, past: Past, start_token: int, beams: int, negligible: float = NEGLIGIBLE
+) -> Search:
+    """An n-best list for each quad in turn, whose first hypothesis is the one that the next list continues.
+
+    Among whole targets a short one would win, since every further quad adds its doubts. So the beams compare
+    the ways to write one quad, the best of them decides whether another follows, and they start afresh.
+    A list's probabilities are given the quads before it, and it includes the hypothesis that stops at those.
+    """
     margin = -math.log(negligible) if negligible else math.inf
-    live: list[_Beam] = []
+    start, n_bests = _beam(state, past, start_token), []
+    stopping: NBest = []
     while True:
-        rows = [row for beam in live for row in beam.rows]
-        # Long sentences fill the cache as surely as many rows do.
-        room = min(20 * (wanted - len(rows)), 40 * wanted - sum(len(beam.lease.source) for beam in live))
-        if room >= 4 * wanted:
-            admitted = _admit(model, cache, _take(waiting, min(room, 6 * wanted)))
-            live += admitted
-            rows += [row for beam in admitted for row in beam.rows]
-        if not live:
-            return
-        scores = deque(model.step(rows, cache))
-        unfinished = []
-        for beam in live:
-            _advance(beam, scores, cache, beams, margin)
-            if beam.rows:
-                unfinished.append(beam)
-            else:
-                cache.release(beam.lease)
-                yield beam.job, beam.hypotheses
-        live = unfinished
+        found = _best_first((yield from _search_quad(start, beams, margin)))
+        n_bests.append([beam.hypothesis for beam in found] + stopping)
+        best = found[0]._replace(log_prob=0.0)
+        if not best.row.legal:
+            return n_bests
+        [output] = yield [best.row]
+        log_probs = output[1]
+        start = _extended(best, output, log_probs.index(max(log_probs)))
+        if start.quads == best.quads and not start.row.legal:
+            return n_bests
+        stopping = [best.hypothesis._replace(log_prob=p) for p in sorted(log_probs)[:-1]]
 
 
-def _take(waiting: Iterator[tuple[int, Job]], tokens: int) -> list[tuple[int, Job]]:
-    taken = []
-    while tokens > 0 and (job := next(waiting, None)):
-        taken.append(job)
-        tokens -= len(job[1].source)
-    return taken
+def normalised(log_probs: Sequence[float]) -> list[float]:
+    """Each one's share of their total probability."""
+    largest = max(log_probs)
+    weights = [math.exp(log_prob - largest) for log_prob in log_probs]
+    total = sum(weights)
+    return [weight / total for weight in weights]
 
 
-def _admit(model: T5, cache: Cache, jobs: Sequence[tuple[int, Job]]) -> list[_Beam]:
-    leases = model.encode([job.source for _, job in jobs], cache) if jobs else []
-    return [
-        _Beam(number, lease, [_run_forced(job.state, model.shape.start_token, 0.0, (), [], lease, cache)])
-        for (number, job), lease in zip(jobs, leases, strict=True)
-    ]
-
-
-def _advance(beam: _Beam, scores: deque[list[float]], cache: Cache, beams: int, margin: float) -> None:
-    """Keep the likeliest of the ended hypotheses and of every way to continue the others."""
-    candidates: list[tuple[float, Hypothesis, list[float], int]] = []
-    for hypothesis in beam.hypotheses:
-        log_probs = scores.popleft() if hypothesis.row else [0.0]
-        floor = max(log_probs) - margin
-        candidates += [
-            (hypothesis.log_prob + log_prob, hypothesis, log_probs, index)
-            for index, log_prob in enumerate(log_probs)
-            if log_prob >= floor
+def _search_quad(
+    start: _Beam, beams: int, margin: float
+) -> Generator[list[Row], Sequence[Output], list[_Beam]]:
+    """The likeliest ways to complete one more quad, the likeliest first."""
+    kept = [start]
+    while unfinished := [beam for beam in kept if beam.quads is None]:
+        outputs = yield [beam.row for beam in unfinished]
+        candidates = [_Candidate(beam.log_prob, beam) for beam in kept if beam.quads is not None]
+        for beam, output in zip(unfinished, outputs, strict=True):
+            candidates += _candidates(beam, output, margin)
+        best = nlargest(beams, candidates, key=attrgetter("log_prob"))
+        kept = [
+            _extended(beam, output, taken) if output else beam
+            for log_prob, beam, output, taken in best
+            if log_prob >= best[0].log_prob - margin
         ]
-    kept = nlargest(beams, candidates, key=itemgetter(0))
-    beam.hypotheses = []
-    for log_prob, hypothesis, log_probs, index in kept:
-        if log_prob < kept[0][0] - margin:
-            break
-        state, _, choices, row = hypothesis
-        if row:
-            token, choices = row.legal[index], (*choices, Choice(state.length, row.legal, log_probs, index))
-            hypothesis = _run_forced(
-                state.after(token), token, log_prob, choices, row.slots, beam.lease, cache
-            )
-        beam.hypotheses.append(hypothesis)
+    return kept
 
 
-def _run_forced(
-    state: State,
-    token: int,
-    log_prob: float,
-    choices: tuple[Choice, ...],
-    slots: list[int],
-    lease: Lease,
-    cache: Cache,
-) -> Hypothesis:
-    """Follow the grammar from a token to the next choice, or to the end."""
+def _candidates(beam: _Beam, output: Output, margin: float) -> Iterator[_Candidate]:
+    """Ending here and going on to another quad are one candidate: both say that this quad is complete."""
+    legal, log_probs = beam.row.legal, output[1]
+    quads, closers = beam.state.closing()
+    if closers:
+        closing = beam.log_prob + float(
+            logaddexp.reduce([log_probs[legal.index(token)] for token in closers])
+        )
+        yield _Candidate(
+            closing, _Beam(beam.state, closing, beam.choices, beam.row._replace(legal=closers), quads)
+        )
+    floor = max(log_probs) - margin
+    for index, log_prob in enumerate(log_probs):
+        if log_prob >= floor and legal[index] not in closers:
+            yield _Candidate(beam.log_prob + log_prob, beam, output, index)
+
+
+def _best_first(found: list[_Beam]) -> list[_Beam]:
+    """A quad has many wordings and "no opinion" has one, so being the likeliest is not enough for that."""
+    if not found[0].quads and normalised([beam.log_prob for beam in found])[0] <= _SILENCE_SHARE:
+        return sorted(found, key=lambda beam: not beam.quads)
+    return found
+
+
+def _extended(beam: _Beam, output: Output, taken: int) -> _Beam:
+    (past, log_probs), legal = output, beam.row.legal
+    choices = (*beam.choices, Choice(beam.state.length, legal, log_probs, taken))
+    return _beam(
+        beam.state.after(legal[taken]), past, legal[taken], beam.log_prob + log_probs[taken], choices
+    )
+
+
+def _beam(
+    state: State, past: Past, token: int, log_prob: float = 0.0, choices: tuple[Choice, ...] = ()
+) -> _Beam:
+    state, row = _follow(state, past, token)
+    if not row.legal:
+        return _Beam(state, log_prob, choices, row, state.quads)
+    quads, closers = state.closing()
+    return _Beam(state, log_prob, choices, row, quads if len(closers) == len(row.legal) else None)
+
+
+def _follow(state: State, past: Past, token: int) -> tuple[State, Row]:
+    """From the state after a token, take every forced token up to the next choice or the end."""
     tokens = [token]
     while len(legal := state.legal()) == 1:
         tokens += legal
         state = state.after(legal[0])
-    row = Row(tokens, slots + cache.take(lease, len(tokens)), lease.source, legal) if legal else None
-    return Hypothesis(state, log_prob, choices, row)
+    return state, Row(past, tokens, legal)

@@ -2,20 +2,20 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from itertools import chain, compress
+from operator import itemgetter
 
 from numpy import logaddexp
 
-from quadgen.decoding.search import Hypothesis
+from quadgen.decoding.search import Hypothesis, NBest, normalised
 from quadgen.targets.sentences import IndexedQuad
 from quadgen.text import Run
 
 Scored = dict[IndexedQuad, float]
 
-# The share that "no opinion" needs. On the built-in model's dev sentences, less loses well over a tenth
-# of the opinions, and more gives a quad to over a quarter of those with none.
-_SILENCE_SHARE = 0.4
+# An opinion stays, whatever the threshold, if more than this share of the beams give it in some form.
+_MAJORITY = 0.5
 
 
 def by_own_tokens(hypothesis: Hypothesis, closers: Collection[int]) -> Scored:
@@ -26,7 +26,7 @@ def by_own_tokens(hypothesis: Hypothesis, closers: Collection[int]) -> Scored:
     """
     scored: Scored = {}
     begin, stopped = 0, 1.0
-    for found in hypothesis.state.quads or ():
+    for found in hypothesis.quads:
         own = sum(c.log_probs[c.taken] for c in hypothesis.choices if begin <= c.position < found.end)
         probability, stopped = math.exp(own) / stopped, 1.0
         for position, legal, log_probs, _ in hypothesis.choices:
@@ -39,33 +39,46 @@ def by_own_tokens(hypothesis: Hypothesis, closers: Collection[int]) -> Scored:
     return scored
 
 
-def by_beam_share(hypotheses: Sequence[Hypothesis], min_share: float | None = None) -> Scored:
-    """Score each quad by the share of probability that contains it.
+def by_beam_share(n_bests: Sequence[NBest], min_share: float | None = None) -> Scored:
+    """Score each quad by its share of the probability of its own n-best list.
 
-    The best hypothesis's quads are kept. With `min_share`, so is every quad above it and no other, except
-    that an opinion is not lost for doubt about its exact form: two spans that have the share stay with their
-    likeliest labels, and if nothing is left and "no opinion" is weak, one quad of the best hypothesis stays.
+    The quads of the chosen target are kept. With `min_share`, a quad needs more than that share, except that
+    an opinion is not lost for doubt about its exact form: a chosen quad with new spans stays if most of its
+    list gives that opinion in some form. If nothing is left, the strongest chosen quad stays.
     """
-    weights = [math.exp(hypothesis.log_prob - hypotheses[0].log_prob) for hypothesis in hypotheses]
-    contents = [[found.placed for found in hypothesis.state.quads or ()] for hypothesis in hypotheses]
-
-    def share(holding: Iterable[bool]) -> float:
-        return sum(compress(weights, holding)) / sum(weights)
-
-    shares = {quad: share(quad in quads for quads in contents) for quad in chain.from_iterable(contents)}
-    if min_share is None:
-        return {quad: shares[quad] for quad in contents[0]}
-    kept = {quad for quad in shares if shares[quad] > min_share}
-    for spans in set(map(_spans, shares)):
-        if share(spans in map(_spans, quads) for quads in contents) > min_share:
-            kept.add(max((quad for quad in shares if _spans(quad) == spans), key=shares.__getitem__))
-    if not kept and share(not quads for quads in contents) <= _SILENCE_SHARE:
-        kept.add(max(next(filter(None, contents)), key=shares.__getitem__))
-    return {quad: shares[quad] for quad in shares if quad in kept}
+    target = {found.placed for found in n_bests[-1][0].quads}
+    chosen: Scored = {}
+    kept: Scored = {}
+    begin = 0
+    for n_best in n_bests:
+        weights = normalised([hypothesis.log_prob for hypothesis in n_best])
+        contents = [[found.placed for found in h.quads if found.end > begin] for h in n_best]
+        begin = max((found.end for found in n_best[0].quads), default=0)
+        if not target.issuperset(contents[0]):
+            continue  # what looked like the quad's end was a part of its last span, so a later list has it
+        for quad in dict.fromkeys(chain.from_iterable(contents)):
+            share = sum(compress(weights, (quad in quads for quads in contents)))
+            is_kept = min_share is not None and share > min_share
+            if quad in contents[0]:
+                chosen.setdefault(quad, share)
+                if not any(_spans(quad) == _spans(other) for other in kept):
+                    agree = (any(_same_opinion(quad, other) for other in quads) for quads in contents)
+                    is_kept = is_kept or sum(compress(weights, agree)) > _MAJORITY
+            if is_kept:
+                kept.setdefault(quad, share)
+    if min_share is None or not chosen:
+        return chosen
+    return kept or dict([max(chosen.items(), key=itemgetter(1))])
 
 
 def _spans(quad: IndexedQuad) -> tuple[Run | None, Run | None]:
     return quad.aspect, quad.opinion
+
+
+def _same_opinion(a: IndexedQuad, b: IndexedQuad) -> bool:
+    """Whether two quads have the same spans, or share a word of their aspects or of their opinions."""
+    pairs = zip(_spans(a), _spans(b), strict=True)
+    return _spans(a) == _spans(b) or any(ours and _overlap(ours, theirs) for ours, theirs in pairs)
 
 
 def by_vote(views: Sequence[Scored]) -> Scored:
@@ -85,7 +98,7 @@ def accepted_paths(
     shares: Scored = {}
     kept_log_probs: dict[IndexedQuad, float] = {}
     for hypothesis in hypotheses:
-        for found in hypothesis.state.quads or ():
+        for found in hypothesis.quads:
             keep, drop, taken = _verdict(hypothesis, verdict_tokens)
             shares.setdefault(found.placed, math.exp(keep - logaddexp(keep, drop)))
             kept_log_probs.setdefault(found.placed, hypothesis.log_prob - taken + keep)
@@ -104,7 +117,7 @@ def by_paths(
     hypotheses: Sequence[Hypothesis], verdict_tokens: Sequence[int], min_share: float | None = None
 ) -> Scored:
     """The accepted paths without their near repeats. There are none if "no opinion" is the likeliest."""
-    if not hypotheses[0].state.quads:
+    if not hypotheses[0].quads:
         return {}
     return without_overlaps(accepted_paths(hypotheses, verdict_tokens, min_share))
 

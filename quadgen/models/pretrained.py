@@ -14,7 +14,6 @@ from quadgen.errors import QuadgenError, damaged, parsing
 from quadgen.models import folder as model_folder
 from quadgen.models import hub
 from quadgen.models.adapter import TOKENIZER_FILES, Adapter, tokenizer_folder
-from quadgen.t5.layers import ACTIVATIONS
 from quadgen.t5.weights import FAMILIES, Weights
 
 # Of a T5's or a BERT's layer. Other weights may be spare, such as those of a pretraining head.
@@ -106,7 +105,7 @@ def described(config: dict[str, Any]) -> str:
 
 def _check_family(name: str | Path, folder: Path) -> None:
     config = read_config(folder)
-    if config.get("model_type") not in FAMILIES or config.get("feed_forward_proj", "relu") not in ACTIVATIONS:
+    if config.get("model_type") not in FAMILIES:
         raise QuadgenError(
             f"{name} {described(config)}. Give a T5, Flan-T5 or mT5, such as google-t5/t5-small."
         )

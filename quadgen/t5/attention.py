@@ -1,84 +1,180 @@
-"""Attention without padding: every query has its own list of keys, which may lie anywhere in a cache."""
+"""Attention of packed queries over keys that lie anywhere in a table, in two ways with one result.
+
+`Ragged` computes only the pairs of query and key that exist, which suits a CPU. `Dense` pads the rows to one
+size for `scaled_dot_product_attention`, which suits a GPU. Each is planned once and serves every layer.
+"""
 
 import warnings
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Sequence
+from itertools import chain
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 Indices = NDArray[np.int64]
 
-
-def counting(sizes: Indices) -> Indices:
-    """0, 1, ... up to each size in turn: [2, 3] gives [0, 1, 0, 1, 2]."""
-    return np.arange(sizes.sum()) - np.repeat(starts(sizes), sizes)
-
-
-def starts(sizes: Indices) -> Indices:
-    return np.cumsum(sizes) - sizes
+# The floor under a shifted score keeps exp() clear of denormal numbers, on which a CPU crawls.
+_LEAST_SCORE = -60
+# The fused GPU kernel copies a mask whose rows are not a multiple of this long.
+_KEY_ALIGNMENT = 8
+# cuDNN's kernel is left out, since it is compiled anew for every size.
+_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
-@dataclass(frozen=True)
-class Pairs:
-    """The (query, key) pairs to compute, as a sparse matrix with a row for each head and query."""
+class Lists(NamedTuple):
+    """A list of numbers for each row, laid end to end."""
 
-    matrix: Tensor  # its values are the bias of each pair
-    bounds: Tensor  # [heads * queries + 1]
-    rows: Tensor  # [heads * pairs]
-    columns: Tensor  # [heads * pairs]
+    lengths: Indices
+    flat: Indices
 
     @classmethod
-    def of(cls, sizes: Indices, keys: Indices, table: Tensor, bias: Tensor | None = None) -> Self:
-        """Query i sees the next `sizes[i]` of `keys`, which index a `table` of [heads, keys, size]."""
+    def of(cls, lists: Sequence[Sequence[int]]) -> Self:
+        lengths = lengths_of(lists)
+        return cls(lengths, np.fromiter(chain.from_iterable(lists), np.int64, lengths.sum()))
+
+    def last(self, counts: Indices) -> Indices:
+        """The last so many numbers of each row, end to end."""
+        return self.flat[np.repeat(np.cumsum(self.lengths) - counts, counts) + _count_up(counts)]
+
+
+class PositionBias(NamedTuple):
+    """T5's bias for a key so many tokens before its query. A row's queries are its last tokens."""
+
+    by_distance: Tensor  # [heads, 2 * reach + 1], from -reach to reach
+    is_causal: bool
+
+    def __call__(self, distances: Tensor) -> Tensor:
+        """[...] -> [heads, ...]"""
+        reach = self.by_distance.shape[1] // 2
+        columns = distances.clamp(-reach, reach).add_(reach)
+        return self.by_distance.index_select(1, columns.flatten()).view(-1, *distances.shape)
+
+
+class Ragged:
+    """The pairs as a sparse matrix, with a row for each head and query."""
+
+    def __init__(
+        self, queries: Indices, keys: Lists, table: Tensor, bias: PositionBias | None = None
+    ) -> None:
+        """Row i has `queries[i]` queries. Its keys index a table shaped like this: [heads, keys, size]."""
         heads, capacity, _ = table.shape
-        all_sizes = np.tile(sizes, heads)
-        bounds, rows, columns = (
-            torch.from_numpy(indices).to(table.device)
-            for indices in (
-                np.concatenate([[0], np.cumsum(all_sizes)]),
-                np.repeat(np.arange(len(all_sizes)), all_sizes),
-                (np.arange(heads)[:, None] * capacity + keys).ravel(),
-            )
-        )
-        values = table.new_zeros(len(columns)) if bias is None else bias.flatten()
+        positions = np.repeat(keys.lengths - queries, queries) + _count_up(queries)
+        seen = positions + 1 if bias and bias.is_causal else np.repeat(keys.lengths, queries)
+        key_positions = _count_up(seen)
+        columns = keys.flat[np.repeat(np.repeat(_starts(keys.lengths), queries), seen) + key_positions]
+        sizes = np.tile(seen, heads)
+        self._bounds = torch.from_numpy(np.concatenate([[0], np.cumsum(sizes)]))
+        self._rows = torch.from_numpy(np.repeat(np.arange(len(sizes)), sizes))
+        self._columns = torch.from_numpy((np.arange(heads)[:, None] * capacity + columns).ravel())
+        if bias:
+            values = bias(torch.from_numpy(np.repeat(positions, seen) - key_positions)).flatten()
+        else:
+            values = table.new_zeros(len(self._columns))
         with warnings.catch_warnings(action="ignore"):  # torch announces that the layout is in beta
-            size = (len(all_sizes), heads * capacity)
-            matrix = torch.sparse_csr_tensor(bounds, columns, values, size, check_invariants=False)
-        return cls(matrix, bounds, rows, columns)
+            self._pairs = torch.sparse_csr_tensor(
+                self._bounds, self._columns, values, (len(sizes), heads * capacity), check_invariants=False
+            )
 
-    def scores(self, queries: Tensor, keys: Tensor) -> Tensor:
-        """[heads, queries, size] and [heads, keys, size] -> a dot product, plus bias, for each pair."""
-        if queries.device.type == "cpu":
-            return torch.sparse.sampled_addmm(
-                self.matrix, queries.flatten(0, 1), keys.flatten(0, 1).T
-            ).values()
-        return self.gathered_scores(queries, keys)
-
-    def gathered_scores(self, queries: Tensor, keys: Tensor) -> Tensor:
-        """The same by dense operations, which suit a GPU and ask no particular order of the columns."""
-        pairs = queries.flatten(0, 1)[self.rows], keys.flatten(0, 1)[self.columns]
-        return torch.linalg.vecdot(*pairs) + self.matrix.values()
-
-    def attend(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-        """Softmax attention, as [queries, heads * size]."""
-        weights = self._shifted(self.scores(queries, keys)).exp_()
+    def __call__(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        """[heads, queries, size], and two tables -> [queries, heads * size]"""
+        weights = self._shifted_scores(queries, keys).exp_()
         mixed = F.embedding_bag(
-            self.columns, values.flatten(0, 1), self.bounds[:-1], mode="sum", per_sample_weights=weights
+            self._columns, values.flatten(0, 1), self._bounds[:-1], mode="sum", per_sample_weights=weights
         )
         mixed = mixed.div_(self._reduce(weights, "sum")[:, None])
         return mixed.view(queries.shape).transpose(0, 1).flatten(1)
 
-    def log_softmax(self, scores: Tensor) -> Tensor:
-        shifted = self._shifted(scores)
-        return shifted - self._reduce(shifted.exp(), "sum").log_().index_select(0, self.rows)
+    @classmethod
+    def log_probs(cls, states: Tensor, output_layer: Tensor, legal: Lists) -> Tensor:
+        """[rows, width] and [vocabulary, width] -> a log-softmax over each row's legal tokens, end to end."""
+        pairs = cls(np.ones_like(legal.lengths), legal, output_layer[None])
+        logits = pairs._shifted_scores(states[None], output_layer[None])
+        return logits - pairs._reduce(logits.exp(), "sum").log_().index_select(0, pairs._rows)
 
-    def _shifted(self, scores: Tensor) -> Tensor:
-        # The floor keeps exp() clear of denormal numbers, on which a CPU crawls.
-        return scores.sub_(self._reduce(scores, "max").index_select(0, self.rows)).clamp_(min=-60)
+    def _shifted_scores(self, queries: Tensor, keys: Tensor) -> Tensor:
+        """Each pair's dot product and bias, less the largest of its query's."""
+        scores = torch.sparse.sampled_addmm(self._pairs, queries.flatten(0, 1), keys.flatten(0, 1).T).values()
+        return scores.sub_(self._reduce(scores, "max").index_select(0, self._rows)).clamp_(min=_LEAST_SCORE)
 
     def _reduce(self, values: Tensor, how: str) -> Tensor:
-        return torch.segment_reduce(values, how, offsets=self.bounds, unsafe=True)
+        return torch.segment_reduce(values, how, offsets=self._bounds, unsafe=True)
+
+
+class Dense:
+    """The same calls as `Ragged`. Padding repeats a row's last entry, so no unwritten slot is ever read."""
+
+    def __init__(
+        self, queries: Indices, keys: Lists, table: Tensor, bias: PositionBias | None = None
+    ) -> None:
+        device = table.device
+        self._rows, query_width = len(queries), int(queries.max())
+        key_width = -(-int(keys.lengths.max()) // _KEY_ALIGNMENT) * _KEY_ALIGNMENT
+        self._queries = on_device(_padded(queries, query_width).ravel(), device)
+        self._keys = on_device(keys.flat[_padded(keys.lengths, key_width).ravel()], device)
+        self._real = on_device(_unpadded(queries, query_width), device)
+
+        lengths = on_device(keys.lengths, device)[:, None, None]
+        key_positions = torch.arange(key_width, device=device)
+        is_hidden = key_positions >= lengths  # [rows, 1, keys]
+        if bias:
+            positions = on_device((keys.lengths - queries)[:, None] + np.arange(query_width), device)
+            distances = positions[:, :, None] - key_positions  # [rows, queries, keys]
+            is_hidden = is_hidden | (distances < 0) if bias.is_causal else is_hidden
+            mask = bias(distances).transpose(0, 1).to(table.dtype, memory_format=torch.contiguous_format)
+        else:
+            mask = table.new_zeros(self._rows, 1, 1, key_width)
+        self._mask = mask.masked_fill_(is_hidden[:, None], -torch.inf)
+
+    def __call__(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        padded = self._pad(queries, self._queries), self._pad(keys, self._keys), self._pad(values, self._keys)
+        with sdpa_kernel(_KERNELS):
+            mixed = F.scaled_dot_product_attention(*padded, self._mask, scale=1.0)
+        return mixed.transpose(1, 2).flatten(2).flatten(0, 1).index_select(0, self._real)
+
+    @classmethod
+    def log_probs(cls, states: Tensor, output_layer: Tensor, legal: Lists) -> Tensor:
+        device, width = states.device, int(legal.lengths.max())
+        tokens = on_device(legal.flat[_padded(legal.lengths, width)], device)
+        logits = torch.bmm(F.embedding(tokens, output_layer), states[:, :, None])[:, :, 0]
+        is_padding = torch.arange(width, device=device) >= on_device(legal.lengths, device)[:, None]
+        log_probs = logits.masked_fill_(is_padding, -torch.inf).log_softmax(dim=1)
+        return log_probs.flatten().index_select(0, on_device(_unpadded(legal.lengths, width), device))
+
+    def _pad(self, table: Tensor, indices: Tensor) -> Tensor:
+        """[heads, entries, size] -> [rows, heads, padded length, size]"""
+        return table.index_select(1, indices).unflatten(1, (self._rows, -1)).transpose(0, 1)
+
+
+Attention = Ragged | Dense
+
+
+def on_device(indices: Indices, device: torch.device) -> Tensor:
+    return torch.from_numpy(indices).to(device)
+
+
+def lengths_of(lists: Sequence[Sequence[int]]) -> Indices:
+    return np.fromiter(map(len, lists), np.int64, len(lists))
+
+
+def _starts(lengths: Indices) -> Indices:
+    return np.cumsum(lengths) - lengths
+
+
+def _count_up(lengths: Indices) -> Indices:
+    """0, 1, ... up to each length in turn: [2, 3] gives [0, 1, 0, 1, 2]."""
+    return np.arange(lengths.sum()) - np.repeat(_starts(lengths), lengths)
+
+
+def _padded(lengths: Indices, width: int) -> Indices:
+    """Where a padded matrix's entries lie end to end: [2, 3] gives [[0, 1, 1], [2, 3, 4]]."""
+    return _starts(lengths)[:, None] + np.minimum(np.arange(width), lengths[:, None] - 1)
+
+
+def _unpadded(lengths: Indices, width: int) -> Indices:
+    """Where the real entries lie in a flattened padded matrix: [2, 3] gives [0, 1, 3, 4, 5]."""
+    return np.flatnonzero(np.arange(width) < lengths[:, None])

@@ -1,4 +1,4 @@
-"""One store of keys and values for every sentence in flight.
+"""One paged cache of keys and values for every sentence in flight.
 
 A token's keys and values are written to a slot once and never move. A hypothesis is a list of slots, so
 beams share their common past and their source, and a finished sentence's slots go to the next one.
@@ -6,50 +6,67 @@ beams share their common past and their source, and a finished sentence's slots 
 
 from dataclasses import dataclass, field
 
-import numpy as np
 import torch
-from torch import Tensor
+
+from quadgen.t5.engine import OutOfMemory
+from quadgen.t5.weights import Shape
 
 # Slots are handed out in blocks, so that a sentence's keys lie together in memory.
-_BLOCK = 8
+_BLOCK_SLOTS = 8
+_FIRST_SLOTS = 512
+_GROWTH = 1.5
 
 
-@dataclass
-class Lease:
+@dataclass(slots=True)
+class BlockTable:
     """The slots that one sentence holds."""
 
     source: list[int] = field(default_factory=list)
-    blocks: list[int] = field(default_factory=list)
-    spare: list[int] = field(default_factory=list)
+    blocks: list[int] = field(default_factory=list)  # the first slot of each
+    unused: list[int] = field(default_factory=list)
 
 
 class Cache:
-    def __init__(self, layers: int, heads: int, head_size: int, device: torch.device) -> None:
-        # [layers, keys or values, heads, slots, head size]
-        self.store = torch.empty(layers, 2, heads, 0, head_size, device=device)
+    def __init__(self, shape: Shape, dtype: torch.dtype, device: torch.device, max_bytes: float) -> None:
+        # For each decoder layer: [keys or values, heads, slots, head size]
+        self.layers = [
+            torch.empty(2, shape.heads, 0, shape.head_size, dtype=dtype, device=device)
+            for _ in range(shape.decoder_layers)
+        ]
+        self.max_slots = int(max_bytes) // (shape.decoder_layers * 2 * shape.inner_width * dtype.itemsize)
+        self.slots = 0
         self._free: list[int] = []
 
-    def take(self, lease: Lease, count: int) -> list[int]:
-        while len(lease.spare) < count:
+    def allocate(self, table: BlockTable, count: int) -> list[int]:
+        while len(table.unused) < count:
             if not self._free:
-                self._grow()
+                self._grow(is_alone=len(table.blocks) * _BLOCK_SLOTS == self.slots)
             block = self._free.pop()
-            lease.blocks.append(block)
-            lease.spare += range(block, block + _BLOCK)
-        slots, lease.spare = lease.spare[:count], lease.spare[count:]
+            table.blocks.append(block)
+            table.unused += range(block, block + _BLOCK_SLOTS)
+        slots, table.unused = table.unused[:count], table.unused[count:]
         return slots
 
-    def release(self, lease: Lease) -> None:
-        self._free += reversed(lease.blocks)
+    def free(self, table: BlockTable) -> None:
+        self._free += reversed(table.blocks)
+        table.blocks = []
 
-    def index(self, slots: list[int]) -> Tensor:
-        return torch.from_numpy(np.array(slots)).to(self.store.device)
+    def _grow(self, *, is_alone: bool) -> None:
+        """Only a sentence that has the whole cache to itself may take it past its limit."""
+        old = self.slots
+        new = _in_odd_blocks(min(max(int(old * _GROWTH), _FIRST_SLOTS), self.max_slots))
+        if new <= old:
+            if not is_alone:
+                raise OutOfMemory("The cache is full.")
+            new = _in_odd_blocks(old + _FIRST_SLOTS)
+        # A layer at a time, so that there are never two whole caches.
+        for number, layer in enumerate(self.layers):
+            self.layers[number] = layer.new_empty(*layer.shape[:2], new, layer.shape[3])
+            self.layers[number][:, :, :old] = layer[:, :, :old]
+        self._free += reversed(range(old, new, _BLOCK_SLOTS))
+        self.slots = new
 
-    def _grow(self) -> None:
-        *outer, old, head_size = self.store.shape
-        # An odd number of blocks, so that the heads do not all compete for the same lines of the CPU's cache.
-        new = (max(3 * old // 2, 512) // _BLOCK | 1) * _BLOCK
-        store = self.store.new_empty(*outer, new, head_size)
-        store[..., :old, :] = self.store
-        self.store = store
-        self._free += reversed(range(old, new, _BLOCK))
+
+def _in_odd_blocks(slots: int) -> int:
+    """With an even number of blocks, the heads would all compete for the same lines of the CPU's cache."""
+    return (slots // _BLOCK_SLOTS | 1) * _BLOCK_SLOTS

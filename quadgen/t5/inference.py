@@ -1,181 +1,151 @@
-"""T5's encoder and decoder step over packed tokens, for any precision and device."""
+"""T5 as an `Engine`: it keeps the cache, and cuts each batch into passes that fit in memory."""
 
-from collections.abc import Sequence
-from itertools import accumulate, chain, pairwise
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from quadgen.t5.attention import Indices, Pairs, counting, starts
-from quadgen.t5.cache import Cache, Lease
-from quadgen.t5.layers import (
-    ACTIVATIONS,
-    Linear,
-    Precision,
-    Scaled,
-    inverse_rms,
-    linear,
-    position_buckets,
-)
+from quadgen.t5.attention import Attention, Dense, Indices, Lists, Ragged, lengths_of, on_device
+from quadgen.t5.cache import BlockTable, Cache
+from quadgen.t5.devices import is_out_of_memory, working_memory
+from quadgen.t5.engine import OutOfMemory, Output, Row
+from quadgen.t5.layers import Precision
+from quadgen.t5.network import Network
 from quadgen.t5.weights import Weights
 
-
-class Row(NamedTuple):
-    """One hypothesis in a step."""
-
-    tokens: list[int]  # not yet fed: a choice and whatever it forced
-    slots: list[int]  # of all its tokens, ending with those
-    source: list[int]  # the slots of its sentence
-    legal: list[int]  # the tokens to score
+# How the working memory is divided. The rest is for small tensors that no estimate counts.
+_CACHE_SHARE, _PASS_SHARE = 0.65, 0.3
+# A GPU wants to be full. A CPU wants a step's keys, and an encoder pass's states, in its own caches.
+_GPU_BATCH_ROWS = 2048
+_CPU_BATCH_ROWS, _CPU_BATCH_TOKENS, _CPU_PASS_TOKENS = 112, 12_288, 768
 
 
-class _Sublayer(NamedTuple):
-    gain: Tensor
-    into: Linear
-    out: Linear
+class _Past(NamedTuple):
+    sentence: BlockTable
+    slots: list[int]  # of the target's tokens
 
 
 class T5:
-    def __init__(self, weights: Weights, precision: Precision, device: torch.device) -> None:
-        self.shape = shape = weights.shape
-        self.device = device
+    """The cache lasts as long as the model, and searches in several threads may share it."""
 
-        def tensor(name: str) -> Tensor:
-            return weights[name].to(device, torch.float32)
+    def __init__(
+        self,
+        weights: Weights,
+        precision: Precision,
+        device: torch.device,
+        attention: type[Attention] | None = None,
+    ) -> None:
+        self.shape, self.device = weights.shape, device
+        self.start_token = self.shape.start_token
+        self._attention = attention or (Ragged if device.type == "cpu" else Dense)
+        is_dense = self._attention is Dense
+        dtype = torch.bfloat16 if is_dense and precision == "bf16" else torch.float32
+        self._network = Network(weights, precision, device, dtype)
+        memory = working_memory(device)
+        self._cache = Cache(self.shape, dtype, device, memory * _CACHE_SHARE)
+        self._max_pass_bytes = memory * _PASS_SHARE
+        self._max_pass_tokens = np.inf if is_dense else _CPU_PASS_TOKENS
+        self.batch_rows = _GPU_BATCH_ROWS if is_dense else _CPU_BATCH_ROWS
+        self.batch_tokens = (
+            self._cache.max_slots if is_dense else min(self._cache.max_slots, _CPU_BATCH_TOKENS)
+        )
+        self._lock = threading.RLock()
 
-        def fused(names: Sequence[str], **options: bool) -> Linear:
-            return linear(torch.cat([tensor(name) for name in names]), precision, **options)
+    def encode(self, sources: Sequence[Sequence[int]]) -> list[_Past]:
+        pasts = [_Past(BlockTable(), []) for _ in sources]
+        lengths = lengths_of(sources)
+        try:
+            with self._running():
+                for (sentence, _), source in zip(pasts, sources, strict=True):
+                    sentence.source = self._cache.allocate(sentence, len(source))
+                for part in self._passes(lengths, lengths):
+                    self._encode(sources[part], pasts[part])
+        except BaseException:
+            for past in pasts:
+                self.release(past)
+            raise
+        return pasts
 
-        def sublayer(layer: str, module: str, into: Sequence[str], out: str) -> _Sublayer:
-            relu = module == "DenseReluDense" and shape.feed_forward == "relu"
-            inputs = fused([f"{layer}.{module}.{name}" for name in into], relu=relu)
-            output = fused([f"{layer}.{module}.{out}"], after_relu=relu)
-            return _Sublayer(tensor(f"{layer}.layer_norm"), inputs, output)
-
-        def bias_by_distance(stack: str) -> Tensor:
-            distances = torch.arange(-shape.max_distance, shape.max_distance + 1, device=device)
-            buckets = position_buckets(distances, shape, both_ways=stack == "encoder")
-            return tensor(f"{stack}.block.0.layer.0.SelfAttention.relative_attention_bias")[
-                buckets
-            ].T.contiguous()
-
-        wi = ["wi_0", "wi_1"] if shape.feed_forward.startswith("gated") else ["wi"]
-        encoder = [f"encoder.block.{i}.layer" for i in range(shape.encoder_layers)]
-        decoder = [f"decoder.block.{i}.layer" for i in range(shape.decoder_layers)]
-        self._encoder = [
-            (sublayer(f"{b}.0", "SelfAttention", "qkv", "o"), sublayer(f"{b}.1", "DenseReluDense", wi, "wo"))
-            for b in encoder
-        ]
-        self._decoder = [
-            (
-                sublayer(f"{b}.0", "SelfAttention", "qkv", "o"),
-                sublayer(f"{b}.1", "EncDecAttention", "q", "o"),
-                sublayer(f"{b}.2", "DenseReluDense", wi, "wo"),
+    def step(self, rows: Sequence[Row]) -> list[Output]:
+        with self._running():
+            allocate = self._cache.allocate
+            pasts = [
+                _Past(sentence, slots + allocate(sentence, len(tokens)))
+                for (sentence, slots), tokens, _ in rows
+            ]
+            queries = lengths_of([row.tokens for row in rows])
+            keys = np.maximum.reduce(
+                [
+                    lengths_of([past.slots for past in pasts]),
+                    lengths_of([past.sentence.source for past in pasts]),
+                    lengths_of([row.legal for row in rows]),
+                ]
             )
-            for b in decoder
-        ]
-        self._source_keys = [fused([f"{b}.1.EncDecAttention.{name}" for name in "kv"]) for b in decoder]
-        self._encoder_bias, self._decoder_bias = bias_by_distance("encoder"), bias_by_distance("decoder")
-        self._encoder_gain = tensor("encoder.final_layer_norm")
-        self._decoder_gain = tensor("decoder.final_layer_norm") * shape.output_scale
-        self._embeddings = tensor("shared")
-        self._output = weights.output.to(device, torch.float32)[None]
+            log_probs = []
+            for part in self._passes(queries, keys):
+                log_probs += self._step(rows[part], pasts[part])
+        return list(zip(pasts, log_probs, strict=True))
 
-    def new_cache(self) -> Cache:
-        return Cache(self.shape.decoder_layers, self.shape.heads, self.shape.head_size, self.device)
+    def release(self, past: _Past) -> None:
+        with self._lock:
+            self._cache.free(past.sentence)
 
-    def encode(self, sources: Sequence[Sequence[int]], cache: Cache) -> list[Lease]:
-        """Read sentences, and leave in the cache what each decoder layer will ask of them."""
-        leases = [Lease() for _ in sources]
-        for lease, source in zip(leases, sources, strict=True):
-            lease.source = cache.take(lease, len(source))
-        lengths = np.array([len(source) for source in sources])
-        sizes = np.repeat(lengths, lengths)
-        positions = counting(sizes)
-        keys = np.repeat(np.repeat(starts(lengths), lengths), sizes) + positions
-        bias = self._bias(self._encoder_bias, np.repeat(counting(lengths), sizes) - positions)
+    def _encode(self, sources: Sequence[Sequence[int]], pasts: Sequence[_Past]) -> None:
+        network, device = self._network, self.device
+        lengths, tokens = Lists.of(sources)
+        slots = Lists.of([past.sentence.source for past in pasts]).flat
+        table = self._cache.layers[0].new_empty(self.shape.heads, len(tokens), 0)
+        attend = self._attention(lengths, Lists(lengths, np.arange(len(tokens))), table, network.encoder_bias)
+        network.encode(on_device(tokens, device), attend, self._cache.layers, on_device(slots, device))
 
-        x = self._embed(sources)  # [tokens, width]
-        pairs = Pairs.of(sizes, keys, x.new_empty(self.shape.heads, len(x), 0), bias)
-        for attention, feed_forward in self._encoder:
-            x.addcmul_(*attention.out(pairs.attend(*self._heads(self._project(attention, x)))))
-            self._add_feed_forward(feed_forward, x)
-        x *= inverse_rms(x, self.shape.epsilon) * self._encoder_gain
-
-        slots = cache.index([slot for lease in leases for slot in lease.source])
-        for stored, project in zip(cache.store, self._source_keys, strict=True):
-            stored.index_copy_(2, slots, self._heads(project(x)))
-        return leases
-
-    def step(self, rows: Sequence[Row], cache: Cache) -> list[list[float]]:
-        """Feed each row its tokens, and give log-probabilities normalised over its legal ones."""
-        legal = Pairs.of(*_flatten([row.legal for row in rows]), self._output)
-        scores = legal.log_softmax(legal.scores(self.states(rows, cache)[None], self._output)).tolist()
-        return [scores[a:b] for a, b in pairwise(accumulate((len(row.legal) for row in rows), initial=0))]
-
-    def states(self, rows: Sequence[Row], cache: Cache) -> Tensor:
-        """What the output layer would read after each row's last token, as [rows, width]."""
-        counts = np.array([len(row.tokens) for row in rows])
-        table = cache.store[0, 0]
-        lengths, slots = _flatten([row.slots for row in rows])
-        sizes = np.repeat(lengths - counts, counts) + counting(counts) + 1
-        positions = counting(sizes)
-        keys = slots[np.repeat(np.repeat(starts(lengths), counts), sizes) + positions]
-        past = Pairs.of(
-            sizes, keys, table, self._bias(self._decoder_bias, np.repeat(sizes - 1, sizes) - positions)
+    def _step(self, rows: Sequence[Row], pasts: Sequence[_Past]) -> list[list[float]]:
+        network, device, table = self._network, self.device, self._cache.layers[0][0]
+        counts, tokens = Lists.of([row.tokens for row in rows])
+        targets = Lists.of([past.slots for past in pasts])
+        sources = Lists.of([past.sentence.source for past in pasts])
+        legal = Lists.of([row.legal for row in rows])
+        states = network.decode(
+            on_device(tokens, device),
+            self._attention(counts, targets, table, network.decoder_bias),
+            self._attention(counts, sources, table),
+            self._cache.layers,
+            on_device(targets.last(counts), device),
         )
-        lengths, slots = _flatten([row.source for row in rows])
-        sizes = np.repeat(lengths, counts)
-        source = Pairs.of(
-            sizes, slots[np.repeat(np.repeat(starts(lengths), counts), sizes) + counting(sizes)], table
-        )
-        written = cache.index([slot for row in rows for slot in row.slots[-len(row.tokens) :]])
+        last_states = states.index_select(0, on_device(np.cumsum(counts) - 1, device))
+        log_probs = self._attention.log_probs(last_states, network.output_layer, legal).cpu().tolist()
+        return [log_probs[a:b] for a, b in pairwise(accumulate(legal.lengths.tolist(), initial=0))]
 
-        x = self._embed([row.tokens for row in rows])  # [tokens, width]
-        for stored, (attention, cross, feed_forward) in zip(cache.store, self._decoder, strict=True):
-            projected = self._heads(self._project(attention, x))
-            stored.index_copy_(2, written, projected[1:])
-            x.addcmul_(*attention.out(past.attend(projected[0], *stored)))
-            x.addcmul_(*cross.out(source.attend(self._heads(self._project(cross, x))[0], *stored)))
-            self._add_feed_forward(feed_forward, x)
-        x = x[self._tensor(np.cumsum(counts) - 1)]
-        return x * inverse_rms(x, self.shape.epsilon) * self._decoder_gain
-
-    def _add_feed_forward(self, sublayer: _Sublayer, x: Tensor) -> None:
-        if self.shape.feed_forward == "relu":  # applied within the product, and unaffected by a scale
-            hidden, scales = self._project(sublayer, x)
-            values, more = sublayer.out(hidden)
-            x.addcmul_(values, scales * more)
-            return
-        hidden, activation = torch.mul(*self._project(sublayer, x)), ACTIVATIONS[self.shape.feed_forward]
-        if self.shape.feed_forward.startswith("gated"):
-            gate, hidden = hidden.chunk(2, dim=1)
-            x.addcmul_(*sublayer.out(activation(gate).mul_(hidden)))
+    def _passes(self, queries: Indices, keys: Indices, first: int = 0) -> Iterator[slice]:
+        """Halve the rows until each part fits. A row has so many queries, and at most so many keys."""
+        count = len(queries)
+        if count == 1 or (
+            queries.sum() <= self._max_pass_tokens and self._pass_bytes(queries, keys) <= self._max_pass_bytes
+        ):
+            yield slice(first, first + count)
         else:
-            x.addcmul_(*sublayer.out(activation(hidden)))
+            half = count // 2
+            yield from self._passes(queries[:half], keys[:half], first)
+            yield from self._passes(queries[half:], keys[half:], first + half)
 
-    def _project(self, sublayer: _Sublayer, x: Tensor) -> Scaled:
-        """Normalise, then multiply."""
-        values, scales = sublayer.into(x * sublayer.gain)
-        return Scaled(values, inverse_rms(x, self.shape.epsilon).mul_(scales))
+    def _pass_bytes(self, queries: Indices, keys: Indices) -> int:
+        """The most that a pass holds at once, even where attention has no fused kernel and works in fp32."""
+        shape, rows, most_queries, most_keys = self.shape, len(queries), queries.max(), keys.max()
+        copies = 5  # of a tensor: gathered, converted, scaled, made contiguous, and the result
+        hidden = queries.sum() * (shape.width + shape.hidden_width * len(shape.feed_forward_inputs))
+        padded = rows * (most_queries + most_keys) * max(shape.inner_width, shape.width)
+        scores = rows * most_queries * most_keys * shape.heads
+        return int(hidden + padded + scores) * copies * torch.float32.itemsize
 
-    def _heads(self, x: Scaled) -> Tensor:
-        """[tokens, n * heads * size] -> [n, heads, tokens, size]"""
-        values = x.values.view(len(x.values), -1, self.shape.heads, self.shape.head_size).permute(1, 2, 0, 3)
-        return torch.mul(values, x.scales, out=values.new_empty(values.shape))
-
-    def _embed(self, runs: Sequence[Sequence[int]]) -> Tensor:
-        return self._embeddings.index_select(0, self._tensor(_flatten(runs)[1]))
-
-    def _bias(self, by_distance: Tensor, distances: Indices) -> Tensor:
-        reach = self.shape.max_distance
-        return by_distance.index_select(1, self._tensor(distances.clip(-reach, reach) + reach))
-
-    def _tensor(self, indices: Indices) -> Tensor:
-        return torch.from_numpy(indices).to(self.device)
-
-
-def _flatten(lists: Sequence[Sequence[int]]) -> tuple[Indices, Indices]:
-    return np.fromiter(map(len, lists), np.int64), np.fromiter(chain.from_iterable(lists), np.int64)
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        try:
+            with self._lock, torch.inference_mode():
+                yield
+        except (RuntimeError, MemoryError) as error:
+            if is_out_of_memory(error):
+                raise OutOfMemory(f"The {self.device.type} device ran out of memory.") from None
+            raise

@@ -1,18 +1,24 @@
 """T5's arithmetic apart from attention. Only the matrix products differ between precisions."""
 
+import logging
 import math
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Mapping
+from functools import cache, partial
 from typing import Literal, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from quadgen.errors import QuadgenError
 from quadgen.t5.weights import Shape
+
+logger = logging.getLogger(__name__)
 
 Precision = Literal["fp32", "bf16", "int8"]
 _TINY = 1e-20
+# A CPU compiles its matrix kernels anew for every size, so rows come in multiples of this.
+ROW_MULTIPLE = 16
 
 
 class Scaled(NamedTuple):
@@ -24,28 +30,62 @@ class Scaled(NamedTuple):
 
 Linear = Callable[[Tensor], Scaled]
 
+# The usual ones, by transformers' names, each as one kernel.
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": F.relu,
     "gelu": F.gelu,
-    "gated-gelu": partial(F.gelu, approximate="tanh"),
-    "gated-relu": F.relu,
-    "gated-silu": F.silu,
+    "gelu_new": partial(F.gelu, approximate="tanh"),
+    "silu": F.silu,
 }
+
+
+def activation(
+    name: str, parameters: Mapping[str, Tensor], device: torch.device
+) -> Callable[[Tensor], Tensor]:
+    if name in ACTIVATIONS:
+        return ACTIVATIONS[name]
+    from transformers.activations import ACT2FN  # slow to import
+
+    if name not in ACT2FN:
+        raise QuadgenError(f"The model's config.json names an unknown activation, {name}. Correct it.")
+    module = ACT2FN[name]
+    module.load_state_dict(parameters)
+    return module.to(device, torch.float32)
 
 
 def has_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        with torch.cuda.device(device):
+            return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
 
 
 def has_int8(device: torch.device) -> bool:
-    return device.type == "cpu" and torch.cpu._is_avx2_supported()
+    return device.type == "cpu" and _int8_works()
+
+
+@cache
+def _int8_works() -> bool:
+    """int8 rests on private parts of torch, which any release may change, so one product is tried first."""
+    try:
+        if not torch.cpu._is_avx2_supported():
+            return False
+        ones = torch.ones(ROW_MULTIPLE, ROW_MULTIPLE)
+        if not torch.allclose(torch.mul(*linear(ones, "int8")(ones)), ones * len(ones), rtol=0.02):
+            raise RuntimeError("its product is wrong")
+    except (AttributeError, RuntimeError, TypeError) as error:
+        logger.warning(
+            "int8 does not work with torch %s (%s), so quadgen uses fp32, which is slower. Upgrade quadgen.",
+            torch.__version__,
+            str(error).partition("\n")[0],
+        )
+        return False
+    return True
 
 
 def fastest_precision(device: torch.device) -> Precision:
-    if has_int8(device):
-        return "int8"
+    if device.type == "cpu":
+        return "int8" if has_int8(device) else "fp32"
     return "bf16" if has_bf16(device) else "fp32"
 
 
@@ -90,8 +130,10 @@ class _Int8Linear:
 
 
 def _filled(x: Tensor, dtype: torch.dtype) -> Tensor:
-    """Convert, with spare rows up to a multiple of 16: a CPU compiles its kernels anew for every size."""
-    filled = x.new_empty(len(x) + -len(x) % 16, x.shape[1], dtype=dtype)
+    """Convert, on a CPU with rows of zeros up to a whole multiple."""
+    if not x.is_cpu:
+        return x.to(dtype)
+    filled = x.new_empty(len(x) + -len(x) % ROW_MULTIPLE, x.shape[1], dtype=dtype)
     filled[: len(x)], filled[len(x) :] = x, 0
     return filled
 

@@ -15,13 +15,13 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from quadgen.t5.dropout import dropout
-from quadgen.t5.layers import ACTIVATIONS, position_buckets
+from quadgen.t5.layers import ACTIVATIONS, ROW_MULTIPLE, position_buckets
 from quadgen.t5.weights import Shape
 
 
 def filled(values: list[int], filler: int = 0) -> list[int]:
-    """Lengthen a list to a multiple of 16: a CPU compiles its matrix kernels anew for every size."""
-    return values + [filler] * (-len(values) % 16)
+    """Lengthen a list to a size for which a CPU is likely to have compiled its kernels already."""
+    return values + [filler] * (-len(values) % ROW_MULTIPLE)
 
 
 class Packing:
@@ -105,8 +105,8 @@ class PackedT5(nn.Module):
 
     def _feed_forward(self, layer: Any, x: Tensor) -> Tensor:
         dense, normed = layer.DenseReluDense, self._norm(layer.layer_norm, x)
-        activation = ACTIVATIONS[self.shape.feed_forward]
-        is_gated = self.shape.feed_forward.startswith("gated")
+        activation = ACTIVATIONS.get(self.shape.activation, dense.act)
+        is_gated = self.shape.is_gated
         hidden = (
             activation(dense.wi_0(normed)) * dense.wi_1(normed) if is_gated else activation(dense.wi(normed))
         )

@@ -1,16 +1,11 @@
 """The automaton that says which tokens may come next in a sentence's target, and what they mean.
 
-from collections.abc import Hashable, Iterable, Sequence
-from functools import cached_property
-from functools import cached_property
-from typing import Self, Any, Self
-
-from quadgen.text import Run
 A target is a walk through *stages*, each a trie: literal text, a label's wordings, or the runs of whole
 words in the sentence. Several walks can be alive at once, since `is` may continue a span or begin the next
 literal. They are kept in order of precedence: an implicit word before a span, and a shorter span first.
 """
 
+import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -26,6 +21,7 @@ Token = TypeVar("Token", bound=Hashable)
 
 # A model that has written the same quad again this often is going round in a circle.
 _MAX_REPEATS = 3
+# A sentence may have this many more quads than words.
 _SPARE_QUADS = 8
 
 
@@ -109,12 +105,28 @@ class _Walk(NamedTuple):
     quads: tuple[ParsedQuad, ...]
 
 
+class Limits(NamedTuple):
+    """No quad begins once a target has this many different quads, or this many tokens."""
+
+    quads: int
+    tokens: float
+
+    def are_reached(self, quads: Sequence[ParsedQuad]) -> bool:
+        if not quads:
+            return False
+        return quads[-1].end >= self.tokens or (len(quads) >= self.quads and _distinct(quads) >= self.quads)
+
+
+def _distinct(quads: Sequence[ParsedQuad]) -> int:
+    return len({tuple(quad.values.values()) for quad in quads})
+
+
 class State(NamedTuple):
     """Where a target stands after some tokens. `quads` is None until it has ended."""
 
     walks: list[_Walk]
     spans: SpanTrie
-    max_quads: int
+    limits: Limits
     length: int = 0
     quads: tuple[ParsedQuad, ...] | None = None
 
@@ -132,7 +144,7 @@ class State(NamedTuple):
                 continue
             if child.value is not None:
                 if not stage.following:
-                    return State([], self.spans, self.max_quads, length, quads)
+                    return State([], self.spans, self.limits, length, quads)
                 filled, found = values | {stage.slot: child.value} if stage.slot else values, quads
                 if stage.closes_quad:
                     filled, found = {}, (*quads, ParsedQuad(filled, length))
@@ -142,22 +154,33 @@ class State(NamedTuple):
                         walks.setdefault((following, root), _Walk(following, root, filled, found))
             if child.children:
                 walks.setdefault((stage, child), _Walk(stage, child, values, quads))
-        return State(list(walks.values()), self.spans, self.max_quads, length)
+        return State(list(walks.values()), self.spans, self.limits, length)
+
+    def closing(self) -> tuple[tuple[ParsedQuad, ...], list[Any]]:
+        """Where the target may end or go on to another quad: its quads, and the tokens for both."""
+        for separator in self.walks:
+            if separator.stage.opens_another:
+                for ending in self.walks:
+                    if not ending.stage.following:
+                        return ending.quads, list(ending.node.children | separator.node.children)
+        return (), []
 
     def _full(self, quads: tuple[ParsedQuad, ...]) -> bool:
-        if len(quads) <= _MAX_REPEATS:
-            return len(quads) >= self.max_quads
-        distinct = len({tuple(quad.values.values()) for quad in quads})
-        return distinct >= self.max_quads or len(quads) - distinct >= _MAX_REPEATS
+        is_circling = len(quads) > _MAX_REPEATS and len(quads) - _distinct(quads) >= _MAX_REPEATS
+        return is_circling or self.limits.are_reached(quads)
 
 
 class Grammar(Generic[Token]):
     """Built once for a format. `spell` gives a word's tokens, and `end` is the token that ends a target."""
 
     def __init__(
-        self, target_format: TargetFormat, spell: Callable[[str], Sequence[Token]], end: Token
+        self,
+        target_format: TargetFormat,
+        spell: Callable[[str], Sequence[Token]],
+        end: Token,
+        max_tokens: float = math.inf,
     ) -> None:
-        self._format, self._spell = target_format, spell
+        self._format, self._spell, self._max_tokens = target_format, spell, max_tokens
         template = target_format.template
         ending = [*self._tokens(template.suffix), end]
         self._ending = _Stage(Trie.of([(ending, True)]))
@@ -181,7 +204,10 @@ class Grammar(Generic[Token]):
             *(stage for order in orders or self._openings for stage in self._openings[order]),
         ]
         walks = [_Walk(stage, stage.trie or spans, {}, ()) for stage in stages]
-        return State(walks, spans, max_quads=len(source) + _SPARE_QUADS)
+        return State(walks, spans, self.limits(source))
+
+    def limits(self, source: Sequence[str]) -> Limits:
+        return Limits(len(source) + _SPARE_QUADS, self._max_tokens)
 
     def _stages(self, order: str) -> list[_Stage]:
         template = self._format.template

@@ -4,7 +4,7 @@ import pytest
 
 from quadgen.decoding import selection
 from quadgen.decoding.search import Choice, Hypothesis
-from quadgen.targets.grammar import ParsedQuad, State
+from quadgen.targets.grammar import ParsedQuad
 from quadgen.targets.sentences import IndexedQuad
 
 A, B, C = (IndexedQuad((i, i + 1), "food", (9, 10), "positive") for i in (0, 2, 4))
@@ -16,7 +16,7 @@ def found(quad, end=0, **more):
 
 
 def hypothesis(probability, quads, *choices):
-    return Hypothesis(State([], None, 9, quads=tuple(quads)), log(probability), choices, None)
+    return Hypothesis(tuple(quads), log(probability), choices)
 
 
 def choice(position, taken, **chances):
@@ -36,29 +36,49 @@ def test_a_quad_owns_the_choice_to_stop_and_the_next_one_the_choice_to_go_on():
     )
 
 
-def test_beam_share():
-    beams = [hypothesis(0.4, map(found, [A, B])), hypothesis(0.3, map(found, [A, C])), hypothesis(0.1, [])]
-    assert selection.by_beam_share(beams) == pytest.approx({A: 7 / 8, B: 4 / 8})
+def n_bests(*lists):
+    """From each list's (probability, next quad), where None stops. The first of each is the chosen one."""
+    result, before = [], []
+    for end, rivals in enumerate(lists, 1):
+        result.append([hypothesis(p, before + ([found(quad, end)] if quad else [])) for p, quad in rivals])
+        before = list(result[-1][0].quads)
+    return result
 
 
-@pytest.mark.parametrize(("min_share", "kept"), [(0.5, [A, C]), (0.7, [A]), (0.95, [A])])
-def test_quads_are_kept_by_their_share_and_the_strongest_always(min_share, kept):
-    contents = [(0.4, [B, A]), (0.3, [A, C]), (0.2, [A, C]), (0.1, [C])]
-    beams = [hypothesis(probability, map(found, quads)) for probability, quads in contents]
-    assert list(selection.by_beam_share(beams, min_share)) == kept
+def elsewhere(number):
+    return IndexedQuad((20 + number, 21 + number), "food", (30 + number, 31 + number), "positive")
 
 
-def test_an_opinion_is_not_lost_for_doubt_about_its_category():
-    rivals = [B._replace(category=name) for name in ("ambience", "location", "facilities")]
-    beams = [hypothesis(p, map(found, [A, quad])) for p, quad in zip((0.4, 0.35, 0.25), rivals, strict=True)]
-    assert selection.by_beam_share(beams, 0.5) == pytest.approx({A: 1, rivals[0]: 0.4})
+def test_a_share_is_of_the_quads_own_list():
+    beams = n_bests([(0.3, A), (0.1, None)], [(0.4, B), (0.3, C), (0.1, None)])
+    assert selection.by_beam_share(beams) == pytest.approx({A: 3 / 4, B: 4 / 8})
 
 
-@pytest.mark.parametrize(("silence", "kept"), [(0.45, []), (0.36, [A])])
-def test_no_opinion_needs_a_large_share_even_as_the_best_beam(silence, kept):
-    contents = [(silence, []), (0.7 - silence, [B, A]), (0.15, [C]), (0.15, [A])]
-    beams = [hypothesis(probability, map(found, quads)) for probability, quads in contents]
-    assert list(selection.by_beam_share(beams, 0.7)) == kept
+@pytest.mark.parametrize(("min_share", "kept"), [(None, "ABC"), (0.5, "AC"), (0.9, "AC"), (0.3, "ABC")])
+def test_a_quad_that_most_beams_do_not_give_needs_the_threshold(min_share, kept):
+    beams = n_bests([(1, A)], [(0.4, B), (0.28, elsewhere(0)), (0.32, None)], [(0.6, C), (0.25, None)])
+    assert list(selection.by_beam_share(beams, min_share)) == [
+        {"A": A, "B": B, "C": C}[name] for name in kept
+    ]
+
+
+@pytest.mark.parametrize("min_share", [0.5, 0.9])
+@pytest.mark.parametrize("change", [{"category": "ambience"}, {"opinion": (12, 13)}, {"aspect": None}])
+def test_an_opinion_is_not_lost_for_doubt_about_its_form(change, min_share):
+    beams = n_bests([(1, A)], [(0.4, B), (0.35, B._replace(**change)), (0.25, None)])
+    assert selection.by_beam_share(beams, min_share) == pytest.approx({A: 1, B: 0.4})
+
+
+@pytest.mark.parametrize(("min_share", "count"), [(0.5, 2), (0.8, 1)])
+def test_a_second_label_for_the_same_spans_needs_the_threshold(min_share, count):
+    beams = n_bests([(1, A)], [(0.7, A._replace(category="price")), (0.3, None)])
+    assert len(selection.by_beam_share(beams, min_share)) == count
+
+
+def test_the_strongest_quad_stays_unless_no_opinion_was_chosen():
+    others = [(0.3, elsewhere(0)), (0.3, elsewhere(1))]
+    assert list(selection.by_beam_share(n_bests([(0.35, A), *others], [(0.4, B), *others]), 0.7)) == [B]
+    assert selection.by_beam_share(n_bests([(0.45, None), (0.4, A)]), 0.3) == {}
 
 
 def test_votes():
