@@ -6,8 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar, get_args
 
-import torch
-
 from quadgen.errors import QuadgenError
 from quadgen.models import folder as model_folder
 from quadgen.models import hub
@@ -16,6 +14,7 @@ from quadgen.models.generative import Generative
 from quadgen.models.options import Categories, PredictOptions, category_list
 from quadgen.models.system import System
 from quadgen.quads import Pair, Quad, Review, Schema
+from quadgen.t5.devices import resolve_device
 from quadgen.t5.layers import Precision, fastest_precision, has_int8
 from quadgen.topics.categories import categorize
 
@@ -35,7 +34,7 @@ class Extractor:
         precision: Precision | Literal["auto"] = "auto",
     ) -> Self:
         """Load a model folder, a Hub model or the built-in one, on the fastest device and precision."""
-        place = _device(device)
+        place = resolve_device(device)
         chosen = fastest_precision(place) if precision == "auto" else precision
         if chosen not in get_args(Precision) or (chosen == "int8" and not has_int8(place)):
             raise QuadgenError(f"There is no {chosen} on this {place.type}. Use auto, fp32 or bf16.")
@@ -129,13 +128,3 @@ def _as_review(review: str | Review, row: int) -> Review:
     if not isinstance(review, Review):
         raise QuadgenError(f'Review {row} is {review!r}, not text. Give "" for a missing review.')
     return review
-
-
-def _device(name: str | None) -> torch.device:
-    if name is None:
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    if name not in {"cpu", *(["cuda"] * torch.cuda.is_available())} | {
-        f"cuda:{index}" for index in range(torch.cuda.device_count())
-    }:
-        raise QuadgenError(f"There is no device {name} here. Use cpu or, with a GPU, cuda.")
-    return torch.device(name)
