@@ -88,7 +88,7 @@ class Extractor:
         self.settings.check(options)
         results = [
             replace(r, quads=_confident(r.quads, min_confidence), pairs=_confident(r.pairs, min_confidence))
-            for r in self._system.extract(_as_reviews(reviews), options)
+            for r in self._system.analyse(_as_reviews(reviews), options)
         ]
         by_name = self.settings.categories_by_name(options)
         return categorize(results, by_name) if by_name else results

@@ -29,5 +29,5 @@ def read_declaration(name_or_file: str | Path, folder: Path) -> dict[str, Any]:
         )
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
         raise QuadgenError(f"{path} is not TOML in UTF-8: {error}.") from error

@@ -101,6 +101,7 @@ def test_save_and_load(extractor, tmp_path):
     [
         ("quadgen.json", None, "not a finished quadgen model"),
         ("quadgen.json", "{", "damaged"),
+        pytest.param("quadgen.json", "[" * 100_000, "damaged", id="deep"),
         ("quadgen.json", json.dumps({"format_version": 99}), "newer quadgen"),
         ("tokenizer.json", None, "no tokenizer.json"),
         ("model.safetensors", "cut short", "damaged"),

@@ -87,9 +87,8 @@ def command(
         raise click.UsageError('Give either an INPUT file ("-" for standard input) or --text.')
     if resume and output is None:
         raise click.UsageError("--resume needs -o: a run that writes to standard output keeps nothing.")
-    options = PredictOptions(
-        beams, not no_split, min_confidence, domain, categories and read_categories(categories)
-    )
+    named = read_categories(categories) if categories else None
+    options = PredictOptions(beams, not no_split, min_confidence, domain, named)
     if texts:
         reviews = iter([Review(text, row=row) for row, text in enumerate(texts)])
     else:

@@ -168,7 +168,7 @@ def read_settings(folder: Path) -> Settings | BaselineSettings:
         return (BaselineSettings if "system" in stored else Settings).model_validate(stored)
     except ValidationError as error:
         raise invalid(path, error) from error
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, RecursionError) as error:
         raise damaged(path, error) from error
 
 

@@ -34,7 +34,7 @@ class Generative(System):
     def load(cls, folder: Path, settings: Settings, precision: Precision, device: torch.device) -> Self:
         return cls(T5(read_weights(folder), precision, device), load_tokenizer(folder), settings)
 
-    def extract(self, reviews: Sequence[Review], options: PredictOptions) -> list[Review]:
+    def analyse(self, reviews: Sequence[Review], options: PredictOptions) -> list[Review]:
         return self.predict(reviews, split=options.split, beams=options.beams, domain=options.domain)
 
     def predict(

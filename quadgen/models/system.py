@@ -15,7 +15,7 @@ from quadgen.text import MAX_REVIEW_CHARS, View, is_word
 class System(Protocol):
     settings: Any
 
-    def extract(self, reviews: Sequence[Review], options: PredictOptions) -> list[Review]: ...
+    def analyse(self, reviews: Sequence[Review], options: PredictOptions) -> list[Review]: ...
 
     def classify(self, reviews: Sequence[Review], *, split: bool) -> list[Review]:
         raise QuadgenError("Only an lcfs model takes given aspects. This one finds its own.")

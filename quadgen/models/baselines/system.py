@@ -85,7 +85,7 @@ class Baseline(nn.Module, System):
     @abstractmethod
     def predict(self, reviews: Sequence[Review], *, split: bool) -> list[Review]: ...
 
-    def extract(self, reviews: Sequence[Review], options: PredictOptions) -> list[Review]:
+    def analyse(self, reviews: Sequence[Review], options: PredictOptions) -> list[Review]:
         return self.predict(reviews, split=options.split)
 
     @classmethod
