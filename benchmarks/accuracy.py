@@ -8,7 +8,8 @@ import numpy as np
 
 from quadgen import Extractor
 from quadgen.formats import read_labelled
-from quadgen.scoring import Basis, score
+from quadgen.matching import Basis
+from quadgen.scoring import score
 
 
 def calibration_error(gold, predicted, sentiment=None):

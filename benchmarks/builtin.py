@@ -21,8 +21,9 @@ import click
 from benchmarks.accuracy import calibration_error
 from quadgen.formats import read_labelled
 from quadgen.languages import is_foreign
+from quadgen.matching import Basis
 from quadgen.quads import Review
-from quadgen.scoring import Basis, score
+from quadgen.scoring import score
 from recipes.builtin import labelled, raw, sentences
 from recipes.encoder.domains import name_of
 

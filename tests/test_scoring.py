@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from quadgen import Pair, Quad, QuadgenError, Review, Span
+from quadgen.matching import Basis, quad_key
 from quadgen.quads import ELEMENTS
-from quadgen.scoring import Basis, Counts, paired_bootstrap, quad_key, score, sentiment_counts
+from quadgen.scoring import Counts, paired_bootstrap, score, sentiment_counts
 
 TRIPLET = ("aspect", "opinion", "sentiment")
 

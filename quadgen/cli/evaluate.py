@@ -62,7 +62,8 @@ def command(
     reviews in the same order. A quad is right only if all its elements are.
     """
     from quadgen.formats import read_labelled
-    from quadgen.scoring import Basis, score, sentiment_counts
+    from quadgen.matching import Basis
+    from quadgen.scoring import score, sentiment_counts
 
     if (predictions is None) == (model is None):
         raise click.UsageError("Give either PREDICTIONS or --model.")

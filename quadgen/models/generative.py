@@ -10,12 +10,12 @@ import torch
 
 from quadgen.decoding.decoder import Decoder
 from quadgen.decoding.selection import Scored
+from quadgen.matching import quad_key
 from quadgen.models.adapter import Adapter, load_tokenizer
 from quadgen.models.folder import Settings
 from quadgen.models.options import PredictOptions
 from quadgen.models.system import Segments, System, in_sentences, segment
 from quadgen.quads import Quad, Review
-from quadgen.scoring import quad_key
 from quadgen.t5.inference import T5
 from quadgen.t5.layers import Precision
 from quadgen.t5.weights import Weights, read_updates

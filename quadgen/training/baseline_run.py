@@ -12,12 +12,13 @@ from accelerate import Accelerator
 from torch import Tensor, nn
 
 from quadgen.errors import QuadgenError
+from quadgen.matching import Basis
 from quadgen.models.baselines import storage
 from quadgen.models.baselines.encoder import Encoder
 from quadgen.models.baselines.system import Stage, Start
 from quadgen.models.baselines.vectors import WordVectors
 from quadgen.models.folder import BaselineName, BaselineSettings
-from quadgen.scoring import Basis, score
+from quadgen.scoring import score
 from quadgen.t5.dropout import dropout
 from quadgen.targets.format import is_lowercase
 from quadgen.training.card import Trained, public_name

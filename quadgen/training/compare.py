@@ -16,9 +16,10 @@ from quadgen.errors import QuadgenError, parsing
 from quadgen.extractor import Extractor
 from quadgen.files import atomic_path
 from quadgen.formats import read_labelled, to_record, write_reviews
+from quadgen.matching import Basis
 from quadgen.models.folder import read_settings
 from quadgen.quads import Review, Schema
-from quadgen.scoring import Basis, paired_bootstrap, score
+from quadgen.scoring import paired_bootstrap, score
 from quadgen.targets.template import Template
 from quadgen.training.methods.orders import Rankings
 from quadgen.training.recipe import Recipe

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any
 
+from quadgen.matching import Basis
 from quadgen.models.calibration import Calibration
 from quadgen.models.folder import Settings
 from quadgen.models.generative import Generative
 from quadgen.quads import SPAN_ELEMENTS, Review
-from quadgen.scoring import Basis, score
+from quadgen.scoring import score
 
 _CALIBRATED_BEAMS = (1, 2, 4)
 # A rarer sentiment takes the calibration of all quads together.

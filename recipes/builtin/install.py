@@ -12,9 +12,9 @@ from safetensors.torch import load_file, save_file
 
 from quadgen import resources
 from quadgen.batch.workers import Workers
+from quadgen.matching import Basis
 from quadgen.models.adapter import WEIGHTS_FILE
 from quadgen.models.folder import Settings
-from quadgen.scoring import Basis
 from quadgen.training.tuning import calibrations
 from recipes.builtin import labelled
 

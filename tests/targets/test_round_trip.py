@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from quadgen.formats import read_labelled
+from quadgen.matching import quad_key
 from quadgen.quads import ELEMENTS, Schema
-from quadgen.scoring import quad_key
 from quadgen.targets.format import TargetFormat
 from quadgen.targets.grammar import Grammar
 from quadgen.targets.parser import Parser

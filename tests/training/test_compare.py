@@ -2,8 +2,8 @@ from click.testing import CliRunner
 
 from quadgen import Quad, Review
 from quadgen.cli import main
+from quadgen.matching import Basis
 from quadgen.quads import ELEMENTS
-from quadgen.scoring import Basis
 from quadgen.training import compare as comparison
 from quadgen.training.compare import Result
 from quadgen.training.methods import orders

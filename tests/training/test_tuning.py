@@ -2,9 +2,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from quadgen.matching import Basis
 from quadgen.models.folder import Settings
 from quadgen.quads import Quad, Review, Schema, Span
-from quadgen.scoring import Basis
 from quadgen.targets.format import TargetFormat
 from quadgen.targets.template import Template
 from quadgen.training.tuning import Dev, calibrations
