@@ -26,7 +26,7 @@ _DEV_FROM_A_SET = 15
 _LISTS, _PROS_AND_CONS = 250, 80
 _REPLAYED = 4000
 _STARRED = {"negative": 2200, "positive": 600}
-_TAUGHT_SENTENCES = 104_000
+_TAUGHT_SENTENCES = 102_000
 _MAX_TAUGHT_WORDS = 20
 
 
@@ -101,15 +101,17 @@ def of_pass(name: str, data: Path, model: Path) -> list[Review]:
         case "second":
             replayed = sample(public(data), _REPLAYED, name)
             return own(data, name) + own(data, "again") + replayed + starred(data, model)
+        case "taught":
+            return taught(data, model)
         case _:
-            return own(data, "fast") + own(data, "again") + public(data) + taught(data, model)
+            return own(data, "fast") + own(data, "again") + public(data)
 
 
 @click.command(help=__doc__)
-@click.argument("name", type=click.Choice(["dev", "first", "second", "fast"]))
+@click.argument("name", type=click.Choice(["dev", "first", "second", "taught", "fast"]))
 @click.argument("data", type=Path)
 @click.argument("out", type=Path)
-@click.option("--model", type=Path, help="The model that labels raw reviews, for second and fast.")
+@click.option("--model", type=Path, help="The model that labels raw reviews, for second and taught.")
 def main(name: str, data: Path, out: Path, model: Path) -> None:
     reviews = of_pass(name, data, model)
     write_reviews(labelled.as_triplets(reviews), out)

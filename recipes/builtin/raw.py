@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from zlib import crc32
 
+from quadgen.batch.progress import progress
 from quadgen.batch.workers import Workers
 from quadgen.models.folder import Settings, model_files
 from quadgen.quads import Review
@@ -53,7 +54,8 @@ def training_sentences(folder: Path) -> list[Review]:
 
 def labelled_by(model: Path, sentences: Sequence[Review]) -> Iterator[Review]:
     with Workers(model) as workers:
-        yield from (review for review in workers.predict(sentences, split=False) if not review.skipped)
+        results = progress(workers.predict(sentences, split=False), "Labelling", len(sentences))
+        yield from (review for review in results if not review.skipped)
 
 
 def agrees(review: Review) -> bool:
