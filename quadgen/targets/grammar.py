@@ -8,14 +8,13 @@ literal. They are kept in order of precedence: an implicit word before a span, a
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from quadgen.errors import QuadgenError
 from quadgen.quads import SPAN_ELEMENTS
 from quadgen.targets.format import TargetFormat
 from quadgen.targets.sentences import IndexedQuad
-from quadgen.text import Run, closest
+from quadgen.text import closest
 
 Token = TypeVar("Token", bound=Hashable)
 
@@ -26,9 +25,13 @@ _SPARE_QUADS = 8
 
 
 class Trie:
-    """A node. `value` is not None where something may end."""
+    """A node. `value` is not None where something may end, and the keys of `children` may come next."""
 
-    value: Any = None
+    __slots__ = ("children", "value")
+
+    def __init__(self) -> None:
+        self.children: dict[Hashable, Any] = {}
+        self.value: Any = None
 
     @classmethod
     def of(cls, entries: Iterable[tuple[Sequence[Hashable], Any]]) -> "Trie":
@@ -40,40 +43,37 @@ class Trie:
             node.value = value
         return root
 
-    @cached_property
-    def children(self) -> dict[Hashable, "Trie"]:
-        return {}
+    def child(self, token: Hashable) -> "Trie":
+        return self.children[token]
 
 
 class SpanTrie(Trie):
-    """Grown only where it is walked. Its `value` is every run of words that the tokens so far spell."""
+    """Its `value` is every run of words that the tokens so far spell.
 
-    def __init__(self, words: Sequence[Sequence[Hashable]]) -> None:
+    It is grown only where it is walked: until then, a child is just its cursors. A cursor is a run's first
+    word, its current word, and how many tokens of that word have been read.
+    """
+
+    __slots__ = ("_words",)
+
+    def __init__(self, words: Sequence[Sequence[Hashable]], cursors: Iterable[tuple[int, int, int]]) -> None:
+        super().__init__()
         self._words = words
-        # The run's first word, then the word and the token within it that would come next.
-        self._cursors: list[tuple[int, int, int]] = []
+        for first, word, read in cursors:
+            if read == len(words[word]):
+                word, read = word + 1, 0
+                self.value = (*(self.value or ()), (first, word))
+            if word < len(words):
+                self.children.setdefault(words[word][read], []).append((first, word, read + 1))
 
     @classmethod
     def of_words(cls, words: Sequence[Sequence[Hashable]]) -> Self:
-        root = cls(words)
-        root._cursors = [(first, first, 0) for first in range(len(words))]
-        return root
+        return cls(words, ((first, first, 0) for first in range(len(words))))
 
-    @cached_property
-    def children(self) -> dict[Hashable, Trie]:
-        words = self._words
-        children: dict[Hashable, Any] = {}
-        for first, word, offset in self._cursors:
-            token = words[word][offset]
-            child = children.get(token) or children.setdefault(token, SpanTrie(words))
-            if offset + 1 < len(words[word]):
-                child._cursors.append((first, word, offset + 1))
-                continue
-            run: Run = (first, word + 1)
-            child.value = (*(child.value or ()), run)
-            if word + 1 < len(words):
-                child._cursors.append((first, word + 1, 0))
-        return children
+    def child(self, token: Hashable) -> Trie:
+        if isinstance(cursors := self.children[token], list):
+            self.children[token] = SpanTrie(self._words, cursors)
+        return self.children[token]
 
 
 @dataclass(eq=False)
@@ -133,15 +133,18 @@ class State(NamedTuple):
     def legal(self) -> list[Any]:
         if len(self.walks) == 1:
             return list(self.walks[0].node.children)
-        return list(dict.fromkeys(token for walk in self.walks for token in walk.node.children))
+        tokens: dict[Hashable, Any] = {}
+        for walk in self.walks:
+            tokens |= walk.node.children
+        return list(tokens)
 
     def after(self, token: Hashable) -> "State":
         length = self.length + 1
         walks: dict[tuple[_Stage, Trie], _Walk] = {}
         for stage, node, values, quads in self.walks:
-            child = node.children.get(token)
-            if child is None:
+            if token not in node.children:
                 continue
+            child = node.child(token)
             if child.value is not None:
                 if not stage.following:
                     return State([], self.spans, self.limits, length, quads)
