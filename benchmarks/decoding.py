@@ -36,8 +36,8 @@ CORES = len(psutil.Process().cpu_affinity())
 
 
 def sources(folder, reviews):
-    form, tokenizer = Settings.read(folder).targets, WordTokenizer.load(folder)
-    words = [form.source(View.of(review.text)) for review in reviews]
+    target_format, tokenizer = Settings.read(folder).targets, WordTokenizer.load(folder)
+    words = [target_format.source(View.of(review.text)) for review in reviews]
     return words, [tokenizer.sequence(some) for some in words]
 
 
@@ -45,11 +45,14 @@ def parsed(folder, reviews, outputs):
     """Quads from free text. One that the template cannot have written counts as a wrong prediction."""
     from tokenizers import Tokenizer
 
-    form, tokenizer = Settings.read(folder).targets, Tokenizer.from_file(str(folder / "tokenizer.json"))
-    parser, results = Parser(form), []
+    target_format, tokenizer = (
+        Settings.read(folder).targets,
+        Tokenizer.from_file(str(folder / "tokenizer.json")),
+    )
+    parser, results = Parser(target_format), []
     for review, tokens in zip(reviews, outputs, strict=True):
         quads = []
-        for piece in tokenizer.decode(tokens).split(form.template.separator):
+        for piece in tokenizer.decode(tokens).split(target_format.template.separator):
             found = parser.parse(piece, View.of(review.text))
             quads += [Quad(category=piece, sentiment="invalid")] if found is None else found
         results.append(Review(review.text, quads))
@@ -189,13 +192,20 @@ def multiply_adds(folder, predictions, whole_output):
     """What the linear layers need for the sources and for the one target given for each."""
     from quadgen.t5.weights import Weights
 
-    weights, form, tokenizer = Weights.read(folder), Settings.read(folder).targets, WordTokenizer.load(folder)
+    weights, target_format, tokenizer = (
+        Weights.read(folder),
+        Settings.read(folder).targets,
+        WordTokenizer.load(folder),
+    )
     sizes = {name: tensor.numel() for name, tensor in weights.tensors.items() if ".block." in name}
     on_source = sum(n for name, n in sizes.items() if name.startswith("encoder") or "DecAttention.k" in name)
     on_source += sum(n for name, n in sizes.items() if "DecAttention.v" in name)
     on_target = sum(sizes.values()) - on_source + whole_output * weights.output.numel()
     valid = [Review(r.text, [q for q in r.quads or () if q.sentiment != "invalid"]) for r in predictions]
-    written = [form.write(sentence, form.orders[0])[0] for sentence in labelled_sentences(valid, split=False)]
+    written = [
+        target_format.write(sentence, target_format.orders[0])[0]
+        for sentence in labelled_sentences(valid, split=False)
+    ]
     source_tokens = sum(map(len, sources(folder, predictions)[1]))
     return on_source * source_tokens + on_target * sum(len(tokenizer.sequence(words)) for words in written)
 
