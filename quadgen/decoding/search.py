@@ -138,12 +138,9 @@ def _candidates(beam: _Beam, output: Output, margin: float) -> Iterator[_Candida
     legal, log_probs = beam.row.legal, output[1]
     quads, closers = beam.state.closing()
     if closers:
-        closing = beam.log_prob + float(
-            logaddexp.reduce([log_probs[legal.index(token)] for token in closers])
-        )
-        yield _Candidate(
-            closing, _Beam(beam.state, closing, beam.choices, beam.row._replace(legal=closers), quads)
-        )
+        total = beam.log_prob + float(logaddexp.reduce([log_probs[legal.index(token)] for token in closers]))
+        row = beam.row._replace(legal=closers)
+        yield _Candidate(total, beam._replace(log_prob=total, row=row, quads=quads))
     floor = max(log_probs) - margin
     for index, log_prob in enumerate(log_probs):
         if log_prob >= floor and legal[index] not in closers:
@@ -160,9 +157,8 @@ def _best_first(found: list[_Beam]) -> list[_Beam]:
 def _extended(beam: _Beam, output: Output, taken: int) -> _Beam:
     (past, log_probs), legal = output, beam.row.legal
     choices = (*beam.choices, Choice(beam.state.length, legal, log_probs, taken))
-    return _beam(
-        beam.state.after(legal[taken]), past, legal[taken], beam.log_prob + log_probs[taken], choices
-    )
+    token = legal[taken]
+    return _beam(beam.state.after(token), past, token, beam.log_prob + log_probs[taken], choices)
 
 
 def _beam(

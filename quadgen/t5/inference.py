@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from quadgen.errors import QuadgenError
 from quadgen.t5.attention import Attention, Dense, Indices, Lists, Ragged, lengths_of, on_device
 from quadgen.t5.cache import BlockTable, Cache
 from quadgen.t5.devices import is_out_of_memory, working_memory
@@ -44,7 +45,14 @@ class T5:
         self._attention = attention or (Ragged if device.type == "cpu" else Dense)
         is_dense = self._attention is Dense
         dtype = torch.bfloat16 if is_dense and precision == "bf16" else torch.float32
-        self._network = Network(weights, precision, device, dtype)
+        try:
+            self._network = Network(weights, precision, device, dtype)
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
+            raise QuadgenError(
+                f"The model does not fit in the memory of {device}. Free some, or use a smaller model."
+            ) from None
         memory = working_memory(device)
         self._cache = Cache(self.shape, dtype, device, memory * _CACHE_SHARE)
         self._max_pass_bytes = memory * _PASS_SHARE

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 
+from quadgen import QuadgenError
 from quadgen.t5 import inference
 from quadgen.t5.attention import Ragged
 from quadgen.t5.engine import OutOfMemory, Row
@@ -72,6 +73,15 @@ def test_only_a_sentence_alone_takes_the_cache_past_its_limit(monkeypatch):
     with pytest.raises(OutOfMemory):
         engine.encode(SOURCES[1:])
     assert len(engine.encode(SOURCES[2:])) == 1  # so the refused batch has left nothing behind
+
+
+def test_a_model_too_large_for_its_device_gets_a_message(monkeypatch):
+    def fail(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    monkeypatch.setattr(inference, "Network", fail)
+    with pytest.raises(QuadgenError, match="does not fit in the memory of cpu"):
+        T5(Weights.of(tiny.model()), "fp32", CPU)
 
 
 def test_threads_may_share_an_engine():
