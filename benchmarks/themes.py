@@ -4,6 +4,7 @@ python benchmarks/themes.py shoes/acosi/test fsqp/all/test
 """
 
 from dataclasses import replace
+from pathlib import Path
 
 import click
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score
 from quadgen.formats import read_labelled
 from quadgen.quads import label_key
 from quadgen.report.summary import Options, Summary
+from quadgen.topics import encoder
 
 
 def groupings(reviews):
@@ -36,7 +38,9 @@ def agreement(quads, groups, measure):
 
 @click.command(help=__doc__)
 @click.argument("datasets", nargs=-1, required=True)
-def main(datasets):
+@click.option("--adapter", type=Path, help="An encoder's adapter that was trained without these datasets.")
+def main(datasets, adapter):
+    encoder.ADAPTER_FILE = adapter or encoder.ADAPTER_FILE
     click.echo("| Dataset | Quads | Grouping | Adjusted mutual information | Adjusted Rand index |")
     click.echo("|---" * 5 + "|")
     for dataset in datasets:

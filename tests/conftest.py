@@ -59,3 +59,15 @@ def t5_tokenizer():
         return load_tokenizer("google-t5/t5-small")
     except QuadgenError as error:
         pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def phrase_encoder():
+    """The real encoder, where it is cached or the Hub can be reached."""
+    from quadgen import QuadgenError
+    from quadgen.topics import encoder
+
+    try:
+        return encoder.load()
+    except QuadgenError as error:
+        pytest.skip(str(error))

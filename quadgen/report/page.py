@@ -1,5 +1,6 @@
 """From a summary to HTML."""
 
+from statistics import median
 from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -10,6 +11,8 @@ from quadgen.report.trends import Period
 
 # Fewer reviews or opinions than this are drawn small and given as counts: one of one is not "100%".
 FEW = 20
+_SMALLEST_PERIOD = 5  # reviews
+_FULL_BAR = 4  # reviews, at the least, in a bar that fills its chart
 
 
 class Column(NamedTuple):
@@ -57,14 +60,15 @@ def _share(part: int, whole: int) -> str:
 
 
 def _signed(number: float, digits: int = 1) -> str:
-    return f"{number:+z.{digits}f}".replace("-", "−")
+    return f"{number:+.{digits}f}".replace("-", "−") if round(number, digits) else f"{0:.{digits}f}"
 
 
 def _columns(counts: list[int], periods: list[Period]) -> list[Column]:
-    """A period with few reviews is drawn as if it had FEW, so that one review cannot be the tallest bar."""
-    shares = [count / max(period.reviews, FEW) for count, period in zip(counts, periods, strict=True)]
-    # Nor may a theme that comes once or twice in a period fill its chart.
-    top = max(*shares, 4 / max(FEW, *(period.reviews for period in periods)))
+    """A period with far fewer reviews than most is drawn low, so that one review is not the tallest bar."""
+    sizes = [period.reviews for period in periods]
+    least = max(_SMALLEST_PERIOD, median(filter(None, sizes)) / 2)
+    shares = [count / max(size, least) for count, size in zip(counts, sizes, strict=True)]
+    top = max(*shares, _FULL_BAR / max(least, *sizes))
     return [
         Column(period, count, round(100 * share / top))
         for period, count, share in zip(periods, counts, shares, strict=True)

@@ -12,7 +12,7 @@ from quadgen.report.quotes import Piece
 from quadgen.report.sentiments import COMPLAINTS, PRAISE, Sentiment
 from quadgen.report.store import Coded, Indexes, Store
 from quadgen.topics import themes as grouping
-from quadgen.topics.phrases import Mention, Phrase, key, phrase, product_names
+from quadgen.topics.phrases import Mention, Phrase, gist, key, phrase, product_names
 from quadgen.topics.themes import GENERAL, OTHER, Encode
 
 MAX_THEMES = 30  # in one list
@@ -114,6 +114,8 @@ class Themed:
             store.mentions.codes
         ]
 
+        self._worth *= 0.1 + store.merits.clip(min=0)
+
         titles = [sentiment.ranking for sentiment in sentiments]
         ordered = sorted(dict.fromkeys(titles), key=lambda title: (title != COMPLAINTS, title != PRAISE))
         self._sentiment_of_ranking = {title: titles.index(title) for title in ordered}
@@ -177,13 +179,16 @@ class Themed:
         reviews = np.unique(store.review_of_quad[quads])
         copies = Counter(store.text_of_review[reviews].tolist())
         wording_of = self._wording_of_quad[quads]
-        codes, first, counts = np.unique(wording_of, return_index=True, return_counts=True)
-        scores = np.sqrt(counts) * self._worth[quads[first]]
+        codes, inverse, counts = np.unique(wording_of, return_inverse=True, return_counts=True)
+        scores = np.bincount(inverse, self._worth[quads]) / np.sqrt(counts)
         wordings: dict[str, Wording] = {}
         for code in codes[np.argsort(-scores, kind="stable")[:_CANDIDATES]]:
             own = quads[wording_of == code]
-            mention = store.mentions[own[store.merits[own].argmax()]]
-            said = key(mention.opinion or mention.sentence or mention.aspect)
+            index = store.mentions.codes[own[store.merits[own].argmax()]]
+            mention, (subject, remark, _) = self._mentions[index], self._phrases[index]
+            if remark and not subject:
+                mention = mention._replace(aspect="")  # a pronoun, or the product
+            said = gist(mention.opinion or mention.sentence or mention.aspect)
             if said not in wordings:
                 quotes = self._quotes(own, copies, depth.quotes)
                 text = _wording(mention, quotes, theme)

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from quadgen.errors import QuadgenError
 from quadgen.quads import Element, Quad, Review, Span, label_key
 from quadgen.report.quotes import Piece, Place, excerpt, places, plain
+from quadgen.text import without_half_characters
 from quadgen.topics.phrases import Mention
 
 Indexes = NDArray[np.intp]
@@ -145,7 +146,7 @@ class Store:
         return review.quads is not None
 
     def _add(self, review: Review, row: int) -> None:
-        number, text = self.census.read - 1, _encodable(review.text)
+        number, text = self.census.read - 1, without_half_characters(review.text)
         self._database.execute("INSERT INTO reviews VALUES (?, ?, ?)", (number, row, text))
         for column, cells in self.cells.items():
             value = review.fields.get(find_column(review.fields, column) or column)
@@ -177,7 +178,7 @@ def find_column(fields: Mapping[str, Any], name: str) -> str | None:
 @lru_cache(maxsize=4096)
 def tidy(name: str) -> str:
     """A label, a term or a cell as the page shows it."""
-    return _encodable(unicodedata.normalize("NFC", " ".join(name.split())))
+    return without_half_characters(unicodedata.normalize("NFC", " ".join(name.split())))
 
 
 def _mention(quad: Quad, text: str, passage: range) -> Mention:
@@ -192,8 +193,3 @@ def _term(span: Span | None) -> str:
 def _readable(label: str) -> str:
     """A benchmark's code, such as `FOOD#STYLE_OPTIONS`, as words."""
     return label_key(label).replace("_", " ") if re.fullmatch(r"\w+#\w+", label) else label
-
-
-def _encodable(text: str) -> str:
-    """Exports that cut a review short can leave half an emoji, which UTF-8 cannot hold. Offsets stay."""
-    return text.encode(errors="replace").decode()

@@ -23,22 +23,22 @@ _FILLER = _listed("""
     n t s m d ll re ve don dont doesn didn isn wasn aren won wouldn couldn cant im ever never very really
     too quite pretty just still also such much many more most lot lots little bit absolutely totally
     completely extremely highly truly definitely simply overall always again far here there even only
-    own new whole entire
+    own new whole entire any without haven hasn hadn seem seems please pls plz need needs
 """)
 _VERDICTS = _listed("""
     good great nice fine ok okay best better excellent amazing awesome wonderful fantastic brilliant superb
-    super perfect perfectly outstanding exceptional incredible phenomenal terrific fabulous magnificent
+    super perfect perfectly outstanding exceptional incredible phenomenal terrific fabulous magnificent marvellous
     lovely decent cool top notch wow well love loves loved loving adore like likes liked enjoy enjoys enjoyed
     enjoying favourite favorite happy happier glad pleased delighted satisfied impressed impressive recommend
     recommended recommending thank thanks appreciate bad worse worst poor terrible horrible awful dreadful
-    appalling pathetic useless rubbish garbage trash junk crap crappy shit suck sucks lousy hopeless stupid
+    appalling atrocious pathetic useless rubbish garbage trash junk crap crappy shit suck sucks lousy hopeless stupid
     ridiculous joke hate hated hates dislike disappointed disappointing disappointment unhappy dissatisfied
     annoying annoyed frustrating frustrated irritating infuriating disgusting unacceptable sad shame regret
-    avoid beware mediocre average meh problem problems issue issues complaint complaints
+    avoid beware mediocre average meh problem problems issue issues complain complaint complaints fix improve improvement improvements
 """)
 _IDIOMS = re.compile(
     r"\b(wasted? (of |your |my )?(time|money)|(one|two|five|zero|\d) stars?|buy (it |this )?again"
-    r"|don t (buy|bother|use))\b"
+    r"|(never|don t|do not|won t|will not) (ever )?(buy|bother|use|using|return|go back|come back))\b"
 )
 # Whatever is reviewed, these mean the whole of it.
 _WHOLE = _listed("product item thing stuff purchase buy company brand place device experience")
@@ -69,23 +69,32 @@ class Phrase(NamedTuple):
 
     subject: str
     remark: str
-
-    @property
-    def text(self) -> str:
-        return f"{self.subject} {self.remark}".strip().lower()
+    # What is encoded. Without its verdict, "sounds lovely" lies nearer to "sound" than to "looks lovely".
+    text: str
 
 
 def phrase(mention: Mention, product: frozenset[str]) -> Phrase:
     """Of "great sound" there stays "sound", and of "this app crashes", in reviews of an app, "crashes"."""
     subject = _subject(mention.aspect, product)
     remark = mention.opinion or ("" if subject else mention.sentence)
-    return Phrase(subject, "" if _is_general(remark, product) else remark)
+    if remark[1:2].islower():
+        remark = remark[0].lower() + remark[1:]  # most likely, the capital began a sentence
+    if _is_general(remark, product):
+        remark = ""
+    words = f"{subject} {remark}".lower().split()
+    kept = [word for word in words if _bare(word) not in _VERDICTS and key(_bare(word)) not in product]
+    return Phrase(subject, remark, " ".join(kept or words))
 
 
 @lru_cache(maxsize=65_536)
 def key(text: str) -> str:
     """What spellings of a term share, whatever their case, punctuation and number."""
     return " ".join(_PLURAL.sub("", word) for word in _words(text)) or text
+
+
+def gist(text: str) -> str:
+    """What "slow", "very slow" and "so slow!" share."""
+    return key(" ".join(word for word in _words(text) if word not in _FILLER) or text)
 
 
 def product_names(aspects: Counter[str], texts: Iterable[str]) -> frozenset[str]:
@@ -137,6 +146,10 @@ def _words(text: str) -> list[str]:
     return _WORD.findall(text.lower())
 
 
+def _bare(word: str) -> str:
+    return word.strip(".,!?").removesuffix("'s")
+
+
 def _is_product(word: str, product: frozenset[str]) -> bool:
     return word in _WHOLE or word.removesuffix("s") in _WHOLE or key(word) in product
 
@@ -147,7 +160,7 @@ def _subject(aspect: str, product: frozenset[str]) -> str:
     if not words or _is_product(words[-1], product) or _is_general(aspect, product):
         return ""
     # "The Uber driver" is a driver.
-    return " ".join(dropwhile(lambda word: word.lower() in _FILLER or key(word) in product, aspect.split()))
+    return " ".join(dropwhile(lambda word: word.lower() in _FILLER or key(_bare(word)) in product, aspect.split()))
 
 
 @lru_cache(maxsize=65_536)

@@ -18,8 +18,8 @@ GENERAL, OTHER = -1, -2
 MAX_ENCODED = 30_000  # phrases of all lists together; a core encodes about 500 a second
 _MAX_CLUSTERED = 3_000  # phrases of one list: clustering takes the square of this in time and memory
 _MAX_THEMES = 150  # the largest clusters, which then take in the other phrases
-_LINK = 0.35  # two clusters join while the mean similarity of their phrases is at least this
-_FIT = 0.45  # the least similarity of a phrase to the centre of its theme
+_LINK = 0.47  # two clusters join while the mean similarity of their phrases is at least this
+_FIT = 0.52  # the least similarity of a phrase to the centre of its theme
 _VERDICT = 0.7  # a phrase this near to one of `_VERDICTS` is general
 _VERDICTS = ("good", "great", "excellent", "love it", "bad", "terrible", "worst", "hate it", "disappointed")
 _NAME_CANDIDATES = 8
@@ -78,7 +78,7 @@ def by_meaning(phrases: Counter[Phrase], encode: Encode, limit: int = MAX_ENCODE
 def load_encoder() -> Encode:
     from quadgen.topics import encoder  # torch is slow to import
 
-    model = encoder.load(tuned=False)
+    model = encoder.load()
     return lambda texts: model.encode(texts).numpy()
 
 
@@ -130,7 +130,7 @@ def _named(
     terms: dict[int, list[tuple[str, int]]] = defaultdict(list)
     for phrase, (label, _) in placed.items():
         if label >= 0:
-            terms[label] += [(term, phrases[phrase]) for term in phrase if term]
+            terms[label] += [(term, phrases[phrase]) for term in (phrase.subject, phrase.remark) if term]
     names: dict[str, str] = {}
     position = {GENERAL: GENERAL, OTHER: OTHER}
     for label in sorted(terms):

@@ -113,7 +113,7 @@ def test_markup_in_any_input_stays_text(show):
     [
         (("aspect", "opinion", "sentiment"), False, "Praise", "tea 1 nice"),
         (("aspect", "category", "sentiment"), True, "Praise", "tea 1 nice tea"),
-        (("category", "sentiment"), True, "Praise", "nice tea 1 nice tea"),
+        (("category", "sentiment"), True, "Praise", "nice tea 1"),
         (("aspect", "opinion"), False, "Most mentioned", "tea 1 nice"),
         (("opinion", "sentiment"), False, "Praise", "general praise 1 nice"),
     ],
@@ -146,7 +146,7 @@ def test_the_first_screen_has_five_complaints_with_their_cost_and_trend(show, wi
     page = show(reviews, date="day", rating="stars", title="The kettle")
     page.set_viewport_size({"width": width, "height": height})
     rows = page.locator("#themes .theme > summary")
-    assert words(rows)[0] == "wifi rising 42 20% −3.0 ±0.0 wifi"
+    assert words(rows)[0] == "wifi rising 42 20% −3.0 ±0.0"
     fifth = rows.nth(4).bounding_box()
     assert fifth["y"] + fifth["height"] < height
     rows.first.click()

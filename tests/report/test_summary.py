@@ -8,7 +8,7 @@ from quadgen.report import render_report
 from quadgen.report.groups import MAX_GROUPS, MAX_MONTHS
 from quadgen.report.rankings import MAX_THEMES
 from quadgen.report.sentiments import MAX_SENTIMENTS
-from quadgen.report.summary import MAX_CATEGORIES
+from quadgen.report.summary import MAX_CATEGORIES, Options, Summary
 from tests.report.reviews import review, summarise
 
 
@@ -196,11 +196,26 @@ def test_the_page_stops_growing_with_the_input():
     assert size(1500) < 1.2 * size(150)
 
 
+def test_by_default_themes_go_by_meaning_and_the_page_is_the_same_each_time(phrase_encoder):
+    reviews = [review("waiter", "rude"), review("waitress", "impolite"), review("soup", "cold", shop="North")]
+    assert [row.reviews for row in Summary(reviews, Options()).rankings[0].rows] == [2, 1]
+    assert render_report(reviews, by="shop") == render_report(reviews, by="shop")
+
+
+def test_without_the_model_the_error_names_the_way_round(monkeypatch):
+    def unreachable():
+        raise QuadgenError("The Hub did not answer.")
+
+    monkeypatch.setattr("quadgen.report.summary.load_encoder", unreachable)
+    with pytest.raises(QuadgenError, match=r"The Hub did not answer\. Or add --no-themes"):
+        render_report([review()])
+
+
 def test_half_an_emoji_is_replaced_wherever_it_stands():
     half = "a\ud83d"
     reviews = [review(half, half, half, half, shop=half), Review("", skipped=half)]
     assert (
-        "<bdi>a?</bdi>"
+        "<bdi>a\ufffd</bdi>"
         in render_report(reviews, source=half, title=half, by="shop", themes=False).encode().decode()
     )
 

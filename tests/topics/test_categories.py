@@ -22,11 +22,8 @@ QUADS = [
 
 
 @pytest.fixture(scope="module", autouse=True)
-def model():
-    try:
-        return encoder.load()
-    except QuadgenError as error:
-        pytest.skip(str(error))
+def model(phrase_encoder):
+    return phrase_encoder
 
 
 def names(quads, categories):

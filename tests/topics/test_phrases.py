@@ -37,11 +37,13 @@ def test_other_words_keep_their_own_keys():
         (("app", "crashes"), "crashes"),
         (("Zipp driver", "rude"), "driver rude"),
         (("the $5 fee", "bad"), "$5 fee"),
+        (("Zipp's map", "worse than Zipp said"), "map than said"),
         (("it", "doesn't work"), "doesn't work"),
         (("", "", "I was charged twice."), "i was charged twice."),
         (("this little app", "love"), ""),
         (("Zipp", "the worst"), ""),
         (("products", "a waste of money"), ""),
+        (("", "please fix this"), ""),
         (("They", "", "Five stars!"), ""),
     ],
 )
