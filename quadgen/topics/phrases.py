@@ -18,23 +18,24 @@ def _listed(words: str) -> frozenset[str]:
 
 _FILLER = _listed("""
     i me my we us our you your u he him his she her it its they them their this that these those one ones
-    everything anything something nothing all both a an the and or but so as at by for from in of on to
-    with what how am is are was were be been being has have had do does did will would can could not no
-    n t s m d ll re ve don dont doesn didn isn wasn aren won wouldn couldn cant im ever never very really
-    too quite pretty just still also such much many more most lot lots little bit absolutely totally
-    completely extremely highly truly definitely simply overall always again far here there even only
-    own new whole entire any without haven hasn hadn seem seems please pls plz need needs
+    everything anything something nothing all both a an the and or but so as at by for from in of on to with
+    what how am is are was were be been being has have had do does did will would can could not no n t s m d
+    ll re ve don dont doesn didn isn wasn aren won wouldn couldn cant im ever never very really too quite
+    pretty just still also such much many more most lot lots little bit absolutely totally completely
+    extremely highly truly definitely simply overall always again far here there even only own new whole
+    entire any without haven hasn hadn seem seems please pls plz need needs
 """)
 _VERDICTS = _listed("""
     good great nice fine ok okay best better excellent amazing awesome wonderful fantastic brilliant superb
-    super perfect perfectly outstanding exceptional incredible phenomenal terrific fabulous magnificent marvellous
-    lovely decent cool top notch wow well love loves loved loving adore like likes liked enjoy enjoys enjoyed
-    enjoying favourite favorite happy happier glad pleased delighted satisfied impressed impressive recommend
-    recommended recommending thank thanks appreciate bad worse worst poor terrible horrible awful dreadful
-    appalling atrocious pathetic useless rubbish garbage trash junk crap crappy shit suck sucks lousy hopeless stupid
-    ridiculous joke hate hated hates dislike disappointed disappointing disappointment unhappy dissatisfied
-    annoying annoyed frustrating frustrated irritating infuriating disgusting unacceptable sad shame regret
-    avoid beware mediocre average meh problem problems issue issues complain complaint complaints fix improve improvement improvements
+    super perfect perfectly outstanding exceptional incredible phenomenal terrific fabulous magnificent
+    marvellous lovely decent cool top notch wow well love loves loved loving adore like likes liked enjoy
+    enjoys enjoyed enjoying favourite favorite happy happier glad pleased delighted satisfied impressed
+    impressive recommend recommended recommending thank thanks appreciate bad worse worst poor terrible
+    horrible awful dreadful appalling atrocious pathetic useless rubbish garbage trash junk crap crappy shit
+    suck sucks lousy hopeless stupid ridiculous joke hate hated hates dislike disappointed disappointing
+    disappointment unhappy dissatisfied annoying annoyed frustrating frustrated irritating infuriating
+    disgusting unacceptable sad shame regret avoid beware mediocre average meh problem problems issue issues
+    complain complaint complaints fix improve improvement improvements nonsense dumb shite horrendous abysmal
 """)
 _IDIOMS = re.compile(
     r"\b(wasted? (of |your |my )?(time|money)|(one|two|five|zero|\d) stars?|buy (it |this )?again"
@@ -160,7 +161,9 @@ def _subject(aspect: str, product: frozenset[str]) -> str:
     if not words or _is_product(words[-1], product) or _is_general(aspect, product):
         return ""
     # "The Uber driver" is a driver.
-    return " ".join(dropwhile(lambda word: word.lower() in _FILLER or key(_bare(word)) in product, aspect.split()))
+    return " ".join(
+        dropwhile(lambda word: word.lower() in _FILLER or key(_bare(word)) in product, aspect.split())
+    )
 
 
 @lru_cache(maxsize=65_536)

@@ -18,7 +18,7 @@ GENERAL, OTHER = -1, -2
 MAX_ENCODED = 30_000  # phrases of all lists together; a core encodes about 500 a second
 _MAX_CLUSTERED = 3_000  # phrases of one list: clustering takes the square of this in time and memory
 _MAX_THEMES = 150  # the largest clusters, which then take in the other phrases
-_LINK = 0.47  # two clusters join while the mean similarity of their phrases is at least this
+_LINK = 0.46  # two clusters join while the mean similarity of their phrases is at least this
 _FIT = 0.52  # the least similarity of a phrase to the centre of its theme
 _VERDICT = 0.7  # a phrase this near to one of `_VERDICTS` is general
 _VERDICTS = ("good", "great", "excellent", "love it", "bad", "terrible", "worst", "hate it", "disappointed")
@@ -54,15 +54,19 @@ def by_meaning(phrases: Counter[Phrase], encode: Encode, limit: int = MAX_ENCODE
         return by_word(phrases)
     texts = _sampled(counts)
     encoded, rest = texts[:limit], texts[limit:]
-    vectors = encode([text[:_MAX_PHRASE] for text in encoded])
+    subject_of = {
+        phrase.text: phrase.subject.lower()[:_MAX_PHRASE] for phrase in sorted(phrases) if phrase.subject
+    }
+    vectors = encode(encoded)
     weights = np.array([counts[text] for text in encoded])
 
-    subjects = {phrase.text for phrase in phrases if phrase.subject}
     is_general = (vectors @ encode(_VERDICTS).T).max(axis=1) >= _VERDICT
-    is_general &= [text not in subjects for text in encoded]
+    is_general &= [text not in subject_of for text in encoded]
     if is_general.all():
         return Themes([], dict.fromkeys(phrases, (GENERAL, 1.0)))
-    centres = _centres(vectors[~is_general][:_MAX_CLUSTERED], weights[~is_general][:_MAX_CLUSTERED])
+    sample = np.flatnonzero(~is_general)[:_MAX_CLUSTERED]
+    subjects = [subject_of.get(encoded[row], "") for row in sample]
+    centres = _centres(vectors[sample], weights[sample], _similarities(vectors[sample], subjects, encode))
     similarities = vectors @ centres.T
     fits = similarities.max(axis=1)
     labels = np.select([is_general, fits < _FIT], [GENERAL, OTHER], similarities.argmax(axis=1))
@@ -79,7 +83,7 @@ def load_encoder() -> Encode:
     from quadgen.topics import encoder  # torch is slow to import
 
     model = encoder.load()
-    return lambda texts: model.encode(texts).numpy()
+    return lambda texts: model.encode([text[:_MAX_PHRASE] for text in texts]).numpy()
 
 
 def _sampled(counts: Counter[str]) -> list[str]:
@@ -89,7 +93,19 @@ def _sampled(counts: Counter[str]) -> list[str]:
     return [texts[index] for index in waits.argsort()]
 
 
-def _centres(vectors: Vectors, weights: NDArray[np.int_]) -> Vectors:
+def _similarities(vectors: Vectors, subjects: list[str], encode: Encode) -> Vectors:
+    """Unlike subjects count against a pair, or "screen stopped working" would join "fan stopped working"."""
+    similarities = vectors @ vectors.T
+    named = [row for row, subject in enumerate(subjects) if subject]
+    if named:
+        distinct, rows = np.unique([subjects[row] for row in named], return_inverse=True)
+        of_subjects, pairs = encode(distinct.tolist())[rows], np.ix_(named, named)
+        mixed = (similarities[pairs] + of_subjects @ of_subjects.T) / 2
+        similarities[pairs] = np.minimum(similarities[pairs], mixed)
+    return similarities
+
+
+def _centres(vectors: Vectors, weights: NDArray[np.int_], similarities: Vectors) -> Vectors:
     """The unit centres of the largest clusters: [themes, width]."""
     from sklearn.cluster import AgglomerativeClustering
     from sklearn.preprocessing import normalize
@@ -99,7 +115,7 @@ def _centres(vectors: Vectors, weights: NDArray[np.int_]) -> Vectors:
     clustering = AgglomerativeClustering(
         n_clusters=None, distance_threshold=1 - _LINK, metric="precomputed", linkage="average"
     )
-    labels = clustering.fit_predict((1 - vectors @ vectors.T).clip(min=0))
+    labels = clustering.fit_predict((1 - similarities).clip(min=0))
     largest = np.argsort(-np.bincount(labels, weights), kind="stable")[:_MAX_THEMES]
     # The root keeps one common word from being the whole of a theme's meaning.
     shares = (labels == largest[:, None]) * np.sqrt(weights)
@@ -137,7 +153,7 @@ def _named(
         counts = {_commonest(each): each.total() for each in _spellings(terms[label]).values()}
         short = [term for term in counts if len(term) <= _MAX_NAME] or list(counts)
         candidates = sorted(short, key=lambda term: (-counts[term], len(term), term))[:_NAME_CANDIDATES]
-        fits = (encode([term[:_MAX_PHRASE] for term in candidates]) @ centres[label]).clip(min=0)
+        fits = (encode(candidates) @ centres[label]).clip(min=0)
         name = candidates[np.argmax(fits**3 * np.sqrt([counts[term] for term in candidates]))]
         names.setdefault(key(name), name)
         position[label] = list(names).index(key(name))

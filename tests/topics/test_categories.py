@@ -4,7 +4,7 @@ import pytest
 import torch
 from click.testing import CliRunner
 
-from quadgen import Extractor, Quad, QuadgenError, Review, Span
+from quadgen import Extractor, Quad, Review, Span
 from quadgen.cli import main
 from quadgen.formats import read_labelled, write_reviews
 from quadgen.models.options import category_list, with_other

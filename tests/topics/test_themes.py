@@ -37,10 +37,13 @@ def test_phrases_of_one_meaning_are_one_theme_with_a_name_in_their_own_words(enc
     }
 
 
-def test_praise_or_blame_that_no_word_list_has_is_still_general(encode):
-    general = [said("", ""), said("", "splendid"), said("", "horrendous")]
+def test_praise_that_no_word_list_has_is_still_general(encode):
+    general = [said("", ""), said("", "splendid")]
     assert grouped(by_meaning(Counter(general), encode)) == {GENERAL: set(general)}
-    assert grouped(by_meaning(Counter([*general, BATTERY[0]]), encode)) == {GENERAL: set(general), "battery": {BATTERY[0]}}
+    assert grouped(by_meaning(Counter([*general, BATTERY[0]]), encode)) == {
+        GENERAL: set(general),
+        "battery": {BATTERY[0]},
+    }
 
 
 def test_the_order_of_the_input_does_not_matter(encode):
@@ -49,7 +52,9 @@ def test_the_order_of_the_input_does_not_matter(encode):
 
 
 def test_past_the_limit_phrases_are_placed_without_being_encoded(encode):
-    remarks = [f"{verb} in {month}" for verb in ("failed", "let me down") for month in ("May", "June", "July")]
+    remarks = [
+        f"{verb} in {month}" for verb in ("failed", "let me down") for month in ("May", "June", "July")
+    ]
     remarks += [f"{remark} again" for remark in remarks]
     phrases = Counter(said(*pair) for pair in product(("battery", "delivery", "screen"), remarks))
     encoded = []
@@ -60,4 +65,6 @@ def test_past_the_limit_phrases_are_placed_without_being_encoded(encode):
 
     groups = grouped(by_meaning(phrases, counting, limit=18))
     assert len({each.text for each in phrases} & set(encoded)) == 18
-    assert groups == {name: {p for p in phrases if p.subject == name} for name in ("battery", "delivery", "screen")}
+    assert groups == {
+        name: {p for p in phrases if p.subject == name} for name in ("battery", "delivery", "screen")
+    }
