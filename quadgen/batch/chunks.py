@@ -10,23 +10,40 @@ FULL_CHUNK = 80_000
 FIRST_CHUNK = 1_500
 # Less than this is not worth another process.
 SMALLEST_SHARE = 5_000
+# A chunk ends in a few half-empty steps, so shorter ones would cost speed.
+CHUNK_SECONDS = 8
 # Charged for every review, so that a run of empty ones fills a chunk too.
 _PER_REVIEW = 10
 
 Chunk = list[Review]
 
 
-def rounds(reviews: Iterable[Review], workers: int) -> Iterator[list[Chunk]]:
+class Pace:
+    """Sizes chunks so that results come, and are saved, every few seconds on any model and machine."""
+
+    def __init__(self) -> None:
+        self.size = SMALLEST_SHARE
+
+    def record(self, chunk: Chunk, seconds: float) -> None:
+        fitting = int(_size(chunk) * CHUNK_SECONDS / max(seconds, 1e-3))
+        self.size = min(max(fitting, SMALLEST_SHARE), FULL_CHUNK)
+
+
+def rounds(reviews: Iterable[Review], workers: int, pace: Pace | None = None) -> Iterator[list[Chunk]]:
     """Yield the reviews in order, as groups of at most `workers` chunks of about equal size."""
     stream = iter(reviews)
-    ahead = _take(stream, workers * FULL_CHUNK)
+
+    def take_round() -> Chunk:
+        return _take(stream, workers * (pace.size if pace else FULL_CHUNK))
+
+    ahead = take_round()
     if _size(ahead) > SMALLEST_SHARE:
         first = _take(iter(ahead), FIRST_CHUNK)
         yield [first]
-        ahead = ahead[len(first) :] or _take(stream, workers * FULL_CHUNK)
+        ahead = ahead[len(first) :] or take_round()
     while ahead:
         yield _share(ahead, workers)
-        ahead = _take(stream, workers * FULL_CHUNK)
+        ahead = take_round()
 
 
 def _share(reviews: Chunk, workers: int) -> list[Chunk]:

@@ -18,9 +18,9 @@ def default_device() -> str:
     )
     if not has_driver:
         return "cpu"
-    import torch
+    from quadgen.t5.devices import resolve_device
 
-    return "cuda" if torch.cuda.is_available() else "cpu"
+    return resolve_device(None).type
 
 
 def default_workers(model: Path) -> int:

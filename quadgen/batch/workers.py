@@ -8,10 +8,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
+from time import monotonic
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from quadgen.batch import machine
-from quadgen.batch.chunks import Chunk, rounds
+from quadgen.batch.chunks import Chunk, Pace, rounds
 from quadgen.batch.process import ExtractorProcess
 from quadgen.models import folder as model_folder
 from quadgen.models import hub
@@ -45,6 +46,7 @@ class Workers:
         # An adapter's base is fetched here, once, and is what takes the memory.
         weights = adapter.base_folder() if (adapter := Adapter.find(self.folder)) else self.folder
         self.count = (count or machine.default_workers(weights)) if self.device == "cpu" else 1
+        self._pace = Pace()
 
     def __enter__(self) -> Self:
         # Nothing is sent on this pipe. Workers stop when it closes, as it does even if we are killed.
@@ -62,7 +64,9 @@ class Workers:
 
     def predict(self, reviews: Iterable[Review], **options: Any) -> Iterator[Review]:
         """Yield one result for each review, in order, reading only a few chunks ahead."""
-        chunks = chain.from_iterable(rounds(reviews, self.count))
+        chunks = chain.from_iterable(
+            rounds(reviews, self.count, self._pace if self.device == "cpu" else None)
+        )
         if self.device == "cpu":
             yield from self._predict_in_workers(chunks, options)
         else:
@@ -83,7 +87,11 @@ class Workers:
         if thread not in self._processes:
             load = partial(load_extractor, self.folder, self.precision, "cpu")
             self._processes[thread] = ExtractorProcess(load, self._workers_end)
-        return self._processes[thread].predict(chunk, options)
+            return self._processes[thread].predict(chunk, options)  # untimed, as it loads the model too
+        started = monotonic()
+        results = self._processes[thread].predict(chunk, options)
+        self._pace.record(chunk, monotonic() - started)
+        return results
 
     @cached_property
     def _own_extractor(self) -> "Extractor":

@@ -50,7 +50,7 @@ logger = logging.getLogger(__name__)
     default="auto",
     help="Default: the fastest that the hardware has. fp32 is the reference.",
 )
-@click.option("--device", help="cpu, cuda, cuda:1, ... Default: a GPU if there is one.")
+@click.option("--device", help="cpu, cuda, cuda:1, mps, ... Default: a GPU if there is one.")
 @click.option("--workers", type=click.IntRange(min=1), help="Processes on a CPU. Default: one a core.")
 def command(
     sources: tuple[str, ...],

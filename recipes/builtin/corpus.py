@@ -27,7 +27,7 @@ _LISTS, _PROS_AND_CONS = 250, 80
 _REPLAYED = 4000
 _STARRED = {"negative": 2200, "positive": 600}
 _TAUGHT_SENTENCES = 102_000
-_MAX_TAUGHT_WORDS = 20
+_MAX_RAW_WORDS = {"stars": 20, "taught": 17}  # longer sentences take too long to label
 
 
 def unseen(reviews: Iterable[Review]) -> list[Review]:
@@ -41,8 +41,8 @@ def sample(reviews: Sequence[Review], count: int, seed: str) -> list[Review]:
 
 def complaints_first(reviews: Sequence[Review], count: int, seed: str) -> list[Review]:
     """The public sets are mostly praise, so complaints take up to half of a sample."""
-    complaints = [r for r in reviews if any(quad.sentiment == "negative" for quad in r.quads or ())]
-    rest = [r for r in reviews if r.quads and all(quad.sentiment != "negative" for quad in r.quads)]
+    complaints = [r for r in reviews if labelled.has_complaint(r)]
+    rest = [r for r in reviews if r.quads and not labelled.has_complaint(r)]
     taken = sample(complaints, count // 2, seed)
     return taken + sample(rest, count - len(taken), seed)
 
@@ -66,7 +66,7 @@ def own(data: Path, seed: str) -> list[Review]:
 
 def raw_sentences(data: Path, seed: str) -> Iterable[Review]:
     """In a random order, and in English."""
-    short = [r for r in raw.training_sentences(data / "raw") if len(r.text.split()) <= _MAX_TAUGHT_WORDS]
+    short = [r for r in raw.training_sentences(data / "raw") if len(r.text.split()) <= _MAX_RAW_WORDS[seed]]
     return (r for r in sample(unseen(short), len(short), seed) if not is_foreign(r.text, ["en"]))
 
 
@@ -81,7 +81,7 @@ def starred(data: Path, model: Path) -> list[Review]:
 
 
 def taught(data: Path, model: Path) -> list[Review]:
-    chosen = list(islice(raw_sentences(data, "fast"), _TAUGHT_SENTENCES))
+    chosen = list(islice(raw_sentences(data, "taught"), _TAUGHT_SENTENCES))
     return list(filter(raw.agrees, raw.labelled_by(model, chosen)))
 
 

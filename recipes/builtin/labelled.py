@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from random import Random
 from xml.etree import ElementTree
 from zlib import crc32
 
@@ -45,9 +46,18 @@ def sentences(name: str, split: str = "train") -> list[Review]:
 
 
 def scored_sentences(split: str) -> list[Review]:
-    """About 1,500 dev or test sentences, on which confidence is fitted and checked."""
+    """Dev or test sentences on which confidence is fitted and checked.
+
+    A third have a complaint, as in the files that users bring. The public sets have half as many.
+    """
     found = [review for name in DMASTE + MEMD for review in sentences(name, split)]
-    return as_triplets(found[:: len(found) // 1500])
+    complaints = [review for review in found if has_complaint(review)]
+    rest = [review for review in found if not has_complaint(review)]
+    return as_triplets(Random(0).sample(complaints, 400) + Random(0).sample(rest, 800))
+
+
+def has_complaint(review: Review) -> bool:
+    return any(quad.sentiment == "negative" for quad in review.quads or ())
 
 
 def as_triplets(reviews: Iterable[Review]) -> list[Review]:

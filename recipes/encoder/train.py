@@ -48,7 +48,7 @@ def loss(model: PhraseEncoder, domain: str, batch: list[domains.Example], chance
 @click.command(help=__doc__)
 @click.argument("out", type=Path)
 @click.option("--without", multiple=True, type=click.Choice(list(domains.SETS)))
-@click.option("--steps", default=600, show_default=True)
+@click.option("--steps", default=650, show_default=True)
 def main(out: Path, without: tuple[str, ...], steps: int) -> None:
     torch.manual_seed(0)
     chance = random.Random(0)

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from quadgen import Review
-from quadgen.batch.chunks import FIRST_CHUNK, FULL_CHUNK, rounds
+from quadgen.batch.chunks import FIRST_CHUNK, FULL_CHUNK, Pace, rounds
 
 SENTENCE = Review("x" * 90)
 
@@ -33,3 +33,13 @@ def test_a_smallish_input_starts_small_and_is_shared_evenly():
 def test_endless_empty_reviews_come_in_bounded_chunks():
     for chunks in islice(rounds(repeat(Review("")), 2), 3):
         assert all(len(chunk) < FULL_CHUNK for chunk in chunks)
+
+
+def test_chunks_follow_the_pace_within_bounds():
+    pace = Pace()
+    groups = islice(rounds(repeat(SENTENCE), 1, pace), 1, None)
+    counts = []
+    for seconds in (4, 0, 1000):  # for a hundred sentences
+        pace.record([SENTENCE] * 100, seconds)
+        counts.append(len(next(groups)[0]))
+    assert counts == [185, FULL_CHUNK // 100, 50]
