@@ -99,7 +99,8 @@ class Themed:
         aspects: Counter[str] = Counter()
         for mention, count in store.mentions.counts().items():
             aspects[mention.aspect] += count
-        product = product_names(aspects, store.texts(_TEXTS_FOR_NAMES))
+        self._sample = "\n".join(store.texts(_TEXTS_FOR_NAMES))
+        product = product_names(aspects, self._sample.splitlines())
         spellings = {key(name): name for name, _ in reversed(aspects.most_common(_COMMON_ASPECTS))}
         self.product_names = [spellings.get(term, term) for term in sorted(product)]
         self._phrases = [phrase(mention, product) for mention in self._mentions]
@@ -163,6 +164,10 @@ class Themed:
         largest = sorted(sizes, key=lambda label: (-sizes[label], names[label]))[:MAX_THEMES]
         shown = [label for at, label in enumerate(largest) if at < _ALWAYS_SHOWN or sizes[label] > 1]
         labels[~np.isin(labels, [*shown, GENERAL])] = OTHER
+        for label in shown:
+            # "Works" may have a capital only because it came first in its sentence.
+            if names[label].istitle() and names[label].lower() in self._sample:
+                names[label] = names[label].lower()
         rest = {GENERAL: _GENERAL_NAMES.get(title, "general remarks"), OTHER: "everything else"}
         for label in (*shown, *rest):
             if (is_own := labels == label).any():

@@ -1,7 +1,8 @@
 """Themes: opinions that mean much the same, grouped and named in the reviewers' own words."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,8 @@ _LINK = 0.46  # two clusters join while the mean similarity of their phrases is 
 _FIT = 0.52  # the least similarity of a phrase to the centre of its theme
 _VERDICT = 0.7  # a phrase this near to one of `_VERDICTS` is general
 _VERDICTS = ("good", "great", "excellent", "love it", "bad", "terrible", "worst", "hate it", "disappointed")
+_SHRINKAGE = 0.04  # by which an estimate of a phrase's highest similarity falls short
+_BATCH = 10_000
 _NAME_CANDIDATES = 8
 _MAX_NAME = 40  # characters
 _MAX_PHRASE = 200
@@ -60,22 +63,16 @@ def by_meaning(phrases: Counter[Phrase], encode: Encode, limit: int = MAX_ENCODE
     vectors = encode(encoded)
     weights = np.array([counts[text] for text in encoded])
 
-    is_general = (vectors @ encode(_VERDICTS).T).max(axis=1) >= _VERDICT
-    is_general &= [text not in subject_of for text in encoded]
-    if is_general.all():
+    verdicts = (vectors @ encode(_VERDICTS).T).max(axis=1) * [text not in subject_of for text in encoded]
+    sample = np.flatnonzero(verdicts < _VERDICT)[:_MAX_CLUSTERED]
+    if not len(sample):
         return Themes([], dict.fromkeys(phrases, (GENERAL, 1.0)))
-    sample = np.flatnonzero(~is_general)[:_MAX_CLUSTERED]
     subjects = [subject_of.get(encoded[row], "") for row in sample]
     centres = _centres(vectors[sample], weights[sample], _similarities(vectors[sample], subjects, encode))
-    similarities = vectors @ centres.T
-    fits = similarities.max(axis=1)
-    labels = np.select([is_general, fits < _FIT], [GENERAL, OTHER], similarities.argmax(axis=1))
 
-    placed = {text: (int(label), float(fit)) for text, label, fit in zip(encoded, labels, fits, strict=True)}
-    placed[""] = GENERAL, 1.0
-    placed |= {
-        text: (label, _FIT) for text, label in zip(rest, _by_words(rest, encoded, labels), strict=True)
-    }
+    scores = np.column_stack([vectors @ centres.T, verdicts])
+    placements = chain.from_iterable(map(_placed, chain([scores], _estimated(rest, encoded, scores))))
+    placed = {"": (GENERAL, 1.0)} | dict(zip(texts, placements, strict=True))
     return _named({phrase: placed[phrase.text] for phrase in phrases}, phrases, centres, encode)
 
 
@@ -122,21 +119,27 @@ def _centres(vectors: Vectors, weights: NDArray[np.int_], similarities: Vectors)
     return normalize(shares @ vectors).astype(np.float32)
 
 
-def _by_words(texts: list[str], known: list[str], labels: NDArray[np.int_]) -> list[int]:
-    """Labels for `texts` from a linear model of the words of `known`, a hundred times as fast as encoding."""
-    from sklearn.feature_extraction.text import TfidfVectorizer
-    from sklearn.pipeline import make_pipeline
-    from sklearn.svm import LinearSVC
+def _placed(scores: NDArray[np.floating]) -> Iterator[tuple[int, float]]:
+    """`scores` is [phrases, themes + 1]: the similarity to each centre, and last to a mere verdict."""
+    fits, nearest = scores[:, :-1].max(axis=1), scores[:, :-1].argmax(axis=1)
+    labels = np.select([scores[:, -1] >= _VERDICT, fits < _FIT], [GENERAL, OTHER], nearest)
+    return zip(labels.tolist(), fits.clip(0, 1).tolist(), strict=True)
 
-    if not texts or len(set(labels)) == 1:
-        return [int(labels[0])] * len(texts)
-    model = make_pipeline(TfidfVectorizer(token_pattern=r"\S+", preprocessor=key), LinearSVC(random_state=0))
-    model.fit(known, labels)
-    return [
-        label
-        for at in range(0, len(texts), 10_000)
-        for label in model.predict(texts[at : at + 10_000]).tolist()
-    ]
+
+def _estimated(
+    texts: list[str], known: list[str], scores: NDArray[np.floating]
+) -> Iterator[NDArray[np.floating]]:
+    """Scores for `texts`, a batch at a time, from a linear model of the words of those that were encoded."""
+    if not texts:
+        return
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.linear_model import Ridge
+    from sklearn.pipeline import make_pipeline
+
+    model = make_pipeline(TfidfVectorizer(token_pattern=r"\S+", preprocessor=key), Ridge(alpha=0.3))
+    model.fit(known, scores)
+    for start in range(0, len(texts), _BATCH):
+        yield model.predict(texts[start : start + _BATCH]) + _SHRINKAGE
 
 
 def _named(
