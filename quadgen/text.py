@@ -6,7 +6,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
+from itertools import islice, pairwise, takewhile
 from operator import itemgetter
 from typing import Self
 
@@ -78,6 +78,10 @@ _ANSWERS = frozenset(
 _HEADINGS = frozenset({"pros", "cons", "pro", "con", "likes", "dislikes", "positives", "negatives"})
 _MAX_ANSWER_WORDS = 3
 _MAX_ITEM_WORDS = 5
+_NEGATIONS = frozenset({"n't", "not", "never", "dont", "doesnt", "didnt", "cant", "wont"})
+_CLAUSE_STARTS = frozenset({"and", "but", "or", "so", "because", "when", "if", "i"})
+_NOT_LAST = frozenset({"a", "an", "the", "my", "your", "to", "of", "for", "with", "me", "you"})
+_MAX_NEGATED_WORDS = 4
 _BRACKETS = {"(": ")", "[": "]", "{": "}"}
 _PAUSES = frozenset({",", ";", ":", ".", "-", "–", "—"})
 
@@ -135,6 +139,18 @@ class View:
             stop += unclosed > 0 and self.words[stop : stop + 1] == [closing]
         start, end = self.starts[first], self.ends[stop - 1]
         return Span(self.text[start:end], start, end)
+
+    def with_negated(self, run: Run) -> Run:
+        """A run that stops at "doesn't" or "won't even" says nothing, so it gains what is negated."""
+        first, stop = run
+        words = _lower(self.words)
+        if words[stop - 1] not in _NEGATIONS and words[max(first, stop - 2) : stop] != ["n't", "even"]:
+            return run
+        following = takewhile(lambda word: is_word(word) and word not in _CLAUSE_STARTS, words[stop:])
+        added = list(islice(following, _MAX_NEGATED_WORDS))
+        while added and added[-1] in _NOT_LAST:
+            added.pop()
+        return first, stop + len(added)
 
     def locate(self, span: Span) -> list[Run]:
         """Where a labelled span stands as whole words: at its offsets, or else wherever its words do."""

@@ -168,3 +168,18 @@ def test_placing_gives_offsets_to_spans_that_lack_them():
     view = View.of("Good tea. The soup wasn't good")
     assert view.place(Span("soup"), Span("n't good")) == (Span("soup", 14, 18), Span("wasn't good", 19, 30))
     assert view.place(Span("rice"), None) == (None, None)
+
+
+@pytest.mark.parametrize(
+    ("text", "run", "expected"),
+    [
+        ("Doesn't let me log in today", (0, 2), "Doesn't let me log in"),
+        ("It won't even open my photos", (1, 4), "won't even open my photos"),
+        ("It can't find the, and so on", (1, 3), "can't find"),
+        ("Some are not but most are", (2, 3), "not"),
+        ("Not bad at all", (0, 2), "Not bad"),
+    ],
+)
+def test_a_bare_negation_gains_what_it_negates(text, run, expected):
+    view = View.of(text)
+    assert view.span(view.with_negated(run)).text == expected

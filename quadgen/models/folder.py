@@ -79,6 +79,8 @@ class Settings(_Stored):
     domains: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     # For a T5 that writes no categories: each domain's names and descriptions, and the `general` ones.
     category_lists: dict[str, dict[str, str]] = Field(default_factory=dict)
+    # Lengthen an opinion that ends in "doesn't". Off for a user's model, whose labels may end so.
+    complete_negations: bool = False
     # By number of beams. A sentiment with enough dev quads has its own.
     calibrations: dict[int, Calibration] = Field(default_factory=dict)
     sentiment_calibrations: dict[int, dict[str, Calibration]] = Field(default_factory=dict)

@@ -74,6 +74,8 @@ class Generative(System):
         def quads(decoded: dict[tuple[str, ...], Scored], view: View) -> list[Quad]:
             unique: dict[object, Quad] = {}
             for placed, raw in decoded[tuple(target_format.source(view))].items():
+                if placed.opinion and self.settings.complete_negations:
+                    placed = placed._replace(opinion=view.with_negated(placed.opinion))
                 confidence = self.settings.calibration(beams, placed.sentiment)(raw)
                 quad = target_format.quad(placed, view, round(confidence, 4))
                 unique.setdefault(quad_key(quad, quad.elements), quad)

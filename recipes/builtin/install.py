@@ -30,7 +30,9 @@ def main(model: Path, name: str) -> None:
     (folder / WEIGHTS_FILE).chmod(0o644)
     shutil.copyfile(model / "adapter_config.json", folder / "adapter_config.json")
     trained = Settings.read(model)
-    settings = Settings(targets=trained.targets, base_digest=trained.base_digest, languages=("en",))
+    settings = Settings(
+        targets=trained.targets, base_digest=trained.base_digest, languages=("en",), complete_negations=True
+    )
     settings.write(folder)
 
     dev = labelled.scored_sentences("dev")
