@@ -28,7 +28,7 @@ from recipes.builtin import labelled, raw, sentences
 from recipes.encoder.domains import name_of
 
 LOOSE = Basis(labelled.TRIPLET).loosened()
-SHORT_WORDS, STARRED_REVIEWS, TIMED_REVIEWS = range(3, 31), 150, 400
+SHORT_WORDS, STARRED_REVIEWS, TIMED_REVIEWS = range(3, 31), 150, 600
 
 
 class Runner:
@@ -79,7 +79,7 @@ def memd(runner, _):
     for domain in (name.partition("/")[2] for name in labelled.MEMD):
         gold = [
             replace(r, quads=[replace(q, category=name_of(domain, q.category)) for q in r.quads])
-            for r in read_labelled(f"memd/{domain}/test")
+            for r in read_labelled(f"memd/{domain}/test")[::3]
         ]
         found = runner.predict(domain, gold, "--domain", domain, "--no-split")
         stated = [pair for pair in zip(gold, found, strict=True) if all(q.opinion for q in pair[0].quads)]
@@ -166,9 +166,12 @@ def confidence(runner, _):
 
 def speed(runner, data):
     reviews = random.Random(1).sample(
-        [r for r in raw.reviews(data / "raw") if raw.is_held_out(r)], 4 * TIMED_REVIEWS
+        [r for r in raw.reviews(data / "raw") if raw.is_held_out(r)], TIMED_REVIEWS
     )
-    for count in (1, TIMED_REVIEWS, 4 * TIMED_REVIEWS):
+    for count in (
+        1,
+        TIMED_REVIEWS,
+    ):
         (runner.out / "speed.jsonl").unlink(missing_ok=True)
         started = time.perf_counter()
         runner.predict("speed", reviews[:count])

@@ -138,9 +138,9 @@ def _naming(output: Path) -> Iterator[None]:
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
-        raise QuadgenError(
-            f"There is no room for {error.filename or output}: {error.strerror}. Free some space."
-        ) from error
+        place = Path(error.filename or output)
+        full = f"for {output}" if place.resolve().is_relative_to(output.parent.resolve()) else f"in {place}"
+        raise QuadgenError(f"There is no room {full}: {error.strerror}. Free some space.") from error
 
 
 @contextmanager

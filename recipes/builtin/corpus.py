@@ -26,7 +26,7 @@ _DEV_FROM_A_SET = 15
 _LISTS, _PROS_AND_CONS = 250, 80
 _REPLAYED = 4000
 _STARRED = {"negative": 2200, "positive": 600}
-_TAUGHT_SENTENCES = 102_000
+_TAUGHT_SENTENCES = 62_000
 _MAX_RAW_WORDS = {"stars": 20, "taught": 17}  # longer sentences take too long to label
 
 
