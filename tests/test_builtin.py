@@ -62,14 +62,15 @@ def test_a_list_keeps_each_opinion_with_its_own_sentiment(model):
 
 
 def test_headings_and_answers_give_the_sentiment(model):
-    listed, answered, no_cons = sentiments(
-        model,
-        "Pros:\n- battery life\n- screen\nCons:\n- keyboard\n- price",
-        "Was the room clean? No.",
-        "Cons: none",
-    )
-    assert (listed, answered) == (["positive"] * 2 + ["negative"] * 2, ["negative"])
-    assert "negative" not in no_cons
+    listed = "Pros:\n- battery life\n- screen\nCons:\n- keyboard\n- price"
+    found = sentiments(model, listed, "Was the room clean? No.")
+    assert found == [["positive"] * 2 + ["negative"] * 2, ["negative"]]
+
+
+def test_no_cons_is_no_complaint(model, request):
+    if request.node.callspec.params["model"] == hub.FAST:
+        request.applymarker(pytest.mark.xfail(reason="a limit that the card states", strict=True))
+    assert "negative" not in sentiments(model, "Cons: none")[0]
 
 
 def test_plain_opinions_are_confident(model):

@@ -67,7 +67,7 @@ def suggesting_fast(results: Iterable[Review], total: int) -> Iterator[Review]:
             if said := seconds > _LONG_RUN_SECONDS:
                 with tqdm.external_write_mode(sys.stderr):
                     logger.info(
-                        f"This will take about {seconds / 60:,.0f} minutes. --model {FAST} is several "
+                        f"This will take about {seconds / 60:,.0f} minutes. --model {FAST} is about three "
                         "times as quick, and a little less accurate."
                     )
         previous = now
