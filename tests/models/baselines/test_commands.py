@@ -137,7 +137,7 @@ def test_terms_and_pairs_go_through_files(learned, corpus, train, tmp_path, reci
 
 @toy.needs_spacy
 def test_aspects_alone_come_back_from_a_table(learned, tmp_path):
-    predicted = Extractor.from_pretrained(learned("csae")).predict(toy.QUADS)
+    predicted = Extractor.from_pretrained(learned("csae")).predict(list(toy.QUADS))
     write_reviews(predicted, tmp_path / "aspects.csv")
     assert [review.quads for review in read_labelled(tmp_path / "aspects.csv")] == [
         r.quads for r in predicted
