@@ -14,7 +14,7 @@ import click
 from quadgen.formats import write_reviews
 from quadgen.languages import is_foreign
 from quadgen.quads import Review
-from recipes.builtin import labelled, raw, sentences
+from recipes.builtin import labelled, labels, raw, sentences
 from recipes.builtin.labelled import DMASTE, MEMD, letters
 
 # How many sentences with an opinion each set gives to the first pass.
@@ -24,7 +24,7 @@ _FIRST_PASS |= {"oats/food": 700, "oats/hotels": 400}
 _SILENT_FROM_A_DMASTE_DOMAIN = 550
 _DEV_FROM_A_SET = 15
 _LISTS, _PROS_AND_CONS = 250, 80
-_REPLAYED = 4000
+_REPLAYED, _OWN_REPLAYED = 4000, 3200
 _STARRED = {"negative": 2200, "positive": 600}
 _TAUGHT_SENTENCES = 62_000
 _MAX_RAW_WORDS = {"stars": 20, "taught": 17}  # longer sentences take too long to label
@@ -48,13 +48,16 @@ def complaints_first(reviews: Sequence[Review], count: int, seed: str) -> list[R
 
 
 @cache
+def of_set(name: str) -> list[Review]:
+    usable = unseen(labelled.sentences(name))
+    silent = sample([r for r in usable if not r.quads], _SILENT_FROM_A_DMASTE_DOMAIN, name)
+    return complaints_first(usable, _FIRST_PASS[name], name) + silent
+
+
+@cache
 def public(data: Path) -> list[Review]:
-    reviews = unseen(labelled.semeval_no_opinion(data / "semeval16", "train"))
-    for name, count in _FIRST_PASS.items():
-        usable = unseen(labelled.sentences(name))
-        reviews += complaints_first(usable, count, name)
-        reviews += sample([r for r in usable if not r.quads], _SILENT_FROM_A_DMASTE_DOMAIN, name)
-    return reviews
+    silent = unseen(labelled.semeval_no_opinion(data / "semeval16", "train"))
+    return silent + [review for name in _FIRST_PASS for review in of_set(name)]
 
 
 def own(data: Path, seed: str) -> list[Review]:
@@ -62,6 +65,12 @@ def own(data: Path, seed: str) -> list[Review]:
     lists = sentences.lists(written + public(data), _LISTS, seed)
     silent = unseen(labelled.semeval_no_opinion(data / "semeval16", "train"))
     return written + lists + sentences.pros_and_cons(written, _PROS_AND_CONS, seed) + silent
+
+
+def rehearsal(data: Path, seed: str) -> list[Review]:
+    """The real sentences twice, since they are most like what users bring, and a part of all the rest."""
+    real = unseen(labels.real_sentences(data))
+    return 2 * real + sample(own(data, seed), _OWN_REPLAYED, seed) + sample(public(data), _REPLAYED, seed)
 
 
 def raw_sentences(data: Path, seed: str) -> Iterable[Review]:
@@ -101,6 +110,10 @@ def of_pass(name: str, data: Path, model: Path) -> list[Review]:
         case "second":
             replayed = sample(public(data), _REPLAYED, name)
             return own(data, name) + own(data, "again") + replayed + starred(data, model)
+        case "third":
+            return [review for name in DMASTE for review in of_set(name)]
+        case "fourth":
+            return rehearsal(data, name)
         case "taught":
             return taught(data, model)
         case _:
@@ -108,7 +121,7 @@ def of_pass(name: str, data: Path, model: Path) -> list[Review]:
 
 
 @click.command(help=__doc__)
-@click.argument("name", type=click.Choice(["dev", "first", "second", "taught", "fast"]))
+@click.argument("name", type=click.Choice(["dev", "first", "second", "third", "fourth", "taught", "fast"]))
 @click.argument("data", type=Path)
 @click.argument("out", type=Path)
 @click.option("--model", type=Path, help="The model that labels raw reviews, for second and taught.")

@@ -30,10 +30,10 @@ def read(path: Path) -> Iterator[Review]:
             kind = line[2:].strip()
             continue
         text, *labels = line.strip().split(" ## ")
-        yield Review(text, [_quad(*label.split("|")) for label in labels], fields={"kind": kind})
+        yield Review(text, [quad(*label.split("|")) for label in labels], fields={"kind": kind})
 
 
-def _quad(aspect: str, opinion: str, sign: str, category: str) -> Quad:
+def quad(aspect: str, opinion: str, sign: str, category: str) -> Quad:
     name = _SHORT_CATEGORIES.get(category, category)
     return Quad(Span(aspect) if aspect else None, name, Span(opinion), _SIGNS[sign])
 
@@ -60,15 +60,15 @@ def lists(reviews: list[Review], count: int, seed: str) -> list[Review]:
     for review in reviews:
         words = View.of(review.text.rstrip(".! ")).words
         if len(review.quads or ()) == 1 and len(words) <= _MAX_CLAUSE_WORDS:
-            [quad] = review.quads or ()
-            if quad.aspect and quad.sentiment in clauses and all(word[0].isalpha() for word in words):
-                clauses[quad.sentiment].append(review)
+            [only] = review.quads or ()
+            if only.aspect and only.sentiment in clauses and all(word[0].isalpha() for word in words):
+                clauses[only.sentiment].append(review)
     joined = []
     for _ in range(count):
         parts = [chance.choice(chance.choice(list(clauses.values()))) for _ in range(chance.randint(3, 6))]
         *others, last = (part.text.rstrip(".! ") for part in parts)
         text = ", ".join(others) + chance.choice([" and ", ", and ", " but ", ", "]) + last + "."
-        joined.append(Review(text, [quad for part in parts for quad in part.quads or ()]))
+        joined.append(Review(text, [each for part in parts for each in part.quads or ()]))
     return joined
 
 

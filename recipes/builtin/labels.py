@@ -1,0 +1,45 @@
+"""A language model's labels for real sentences. labels.txt holds digests and offsets, and none of the text."""
+
+import hashlib
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from quadgen.formats import read_labelled
+from quadgen.quads import Review
+from recipes.builtin import raw, sentences
+from recipes.builtin.labelled import MEMD, split_sentences
+
+_FILE = Path(__file__).with_name("labels.txt")
+# Their sentences without labels may hold an opinion all the same.
+_PARTLY_LABELLED = ("oats/hotels", "oats/food", "phones/english")
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+@cache
+def real_sentences(data: Path) -> list[Review]:
+    """Lines of `digest ## aspect|opinion|sign|category ## ...`, where a span is `start:end`."""
+    texts = {digest(text): text for text in _candidates(data)}
+    reviews = []
+    for key, *labels in (line.split(" ## ") for line in _FILE.read_text(encoding="utf-8").splitlines()):
+        quads = [
+            sentences.quad(_cut(texts[key], aspect), _cut(texts[key], opinion), sign, category)
+            for aspect, opinion, sign, category in (label.split("|") for label in labels)
+        ]
+        reviews.append(Review(texts[key], quads))
+    return reviews
+
+
+def _candidates(data: Path) -> Iterator[str]:
+    yield from (review.text for review in raw.training_sentences(data / "raw"))
+    for name in _PARTLY_LABELLED:
+        yield from (text for r in read_labelled(f"{name}/train") for text in split_sentences(r.text))
+    # MEMD gives an event no opinion words.
+    yield from (review.text for name in MEMD for review in read_labelled(f"{name}/train"))
+
+
+def _cut(text: str, span: str) -> str:
+    return span and text[slice(*map(int, span.split(":")))]
