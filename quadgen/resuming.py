@@ -1,6 +1,5 @@
-"""What every run that can be stopped and resumed needs: a lock, a check that nothing changed, and tidying."""
+"""What every run that can be stopped and resumed needs: a lock, and a check that nothing changed."""
 
-import glob
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -32,10 +31,3 @@ def changes(stored: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, Any]
     """What differs between a stored run and this one, each with its stored value."""
     stored, now = json.loads(json.dumps([stored, now]))  # as stored, a tuple is a list
     return {name: stored.get(name) for name in now | stored if stored.get(name) != now.get(name)}
-
-
-def remove_killed_writes(*paths: Path) -> None:
-    """Remove what `files.atomic_path` leaves beside these files if its process is killed."""
-    for path in paths:
-        for partial in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.partial"):
-            partial.unlink(missing_ok=True)

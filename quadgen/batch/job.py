@@ -1,6 +1,5 @@
 """One run over a whole input: check it, predict with a progress bar, and write every row once."""
 
-import errno
 import hashlib
 import logging
 from collections.abc import Generator, Iterable, Iterator
@@ -15,6 +14,7 @@ from quadgen.batch.journal import Journal, precision_used
 from quadgen.batch.progress import Summary, progress, suggesting_fast
 from quadgen.batch.workers import Precision
 from quadgen.errors import QuadgenError
+from quadgen.files import writing_to
 from quadgen.formats import check_writable, to_record, write_reviews
 from quadgen.formats.json_text import dumps
 from quadgen.formats.spool import Spool, temporary_spool
@@ -83,7 +83,7 @@ class Job:
         output = output.resolve() if output.is_symlink() else output
         output.parent.mkdir(parents=True, exist_ok=True)
         journal, summary = Journal(output), Summary()
-        with _naming(output), journal.locked():
+        with writing_to(output), journal.locked():
             if journal.has_results() and not resume:
                 raise QuadgenError(
                     f"{journal.path} holds the work of an unfinished run. "
@@ -128,19 +128,6 @@ def write_stream(reviews: Iterable[Review], stream: BinaryIO) -> None:
     for review in reviews:
         stream.write(f"{dumps(to_record(review))}\n".encode())
         stream.flush()
-
-
-@contextmanager
-def _naming(output: Path) -> Iterator[None]:
-    """The error for a full disk does not say which disk."""
-    try:
-        yield
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise
-        place = Path(error.filename or output)
-        full = f"for {output}" if place.resolve().is_relative_to(output.parent.resolve()) else f"in {place}"
-        raise QuadgenError(f"There is no room {full}: {error.strerror}. Free some space.") from error
 
 
 @contextmanager

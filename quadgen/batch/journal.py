@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from quadgen import resuming
 from quadgen.errors import QuadgenError
+from quadgen.files import remove_partials
 from quadgen.formats import from_record, to_record
 from quadgen.models.folder import BaselineSettings, read_settings
 from quadgen.quads import Review
@@ -31,7 +32,7 @@ class Journal:
         """Keep other runs off this output, and remove what a killed one left of it."""
         busy = f"Another run is writing {self._output}. Wait for it, or give this output another name."
         with resuming.locked(self.path.with_name(f".{self._output.name}.lock"), busy):
-            resuming.remove_killed_writes(self._output)
+            remove_partials(self._output)
             yield
 
     def has_results(self) -> bool:

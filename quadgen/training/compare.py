@@ -14,7 +14,7 @@ from typing import Any
 from quadgen import resuming
 from quadgen.errors import QuadgenError, parsing
 from quadgen.extractor import Extractor
-from quadgen.files import atomic_path
+from quadgen.files import atomic_path, remove_partials
 from quadgen.formats import read_labelled, to_record, write_reviews
 from quadgen.matching import Basis
 from quadgen.models.folder import read_settings
@@ -118,7 +118,7 @@ def _claim(folder: Path, identity: dict[str, Any]) -> None:
             stored = Recipe().model_dump() | json.loads(path.read_text(encoding="utf-8"))
         if changed := resuming.changes(stored, identity):
             raise QuadgenError(f"{folder} holds a run that differs in: {', '.join(changed)}. {remedy}")
-    resuming.remove_killed_writes(path, folder / _PREDICTIONS, folder / _TIMING)
+    remove_partials(path, folder / _PREDICTIONS, folder / _TIMING)
     with atomic_path(path) as partial:
         partial.write_text(json.dumps(identity, indent=2), encoding="utf-8")
 

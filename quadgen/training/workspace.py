@@ -10,13 +10,14 @@ from typing import Any
 import torch
 
 from quadgen import resuming
-from quadgen.errors import QuadgenError, cause, parsing
-from quadgen.files import atomic_path
+from quadgen.errors import QuadgenError, parsing
+from quadgen.files import atomic_path, remove_partials, writing_to
 from quadgen.models.folder import SETTINGS_FILE, model_files
 from quadgen.training.recipe import Recipe
 
 METRICS_FILE = "metrics.jsonl"
 _CHECKPOINT_VERSION = 1
+_IF_FULL = "Free some space, then use --resume."
 _START_AGAIN = "Start again with --overwrite in place of --resume."
 
 
@@ -57,13 +58,13 @@ class Workspace:
                 f"Cannot write in {self.out} ({error.strerror}). Give --out another folder."
             ) from error
         with self._locked():
-            resuming.remove_killed_writes(self._metrics)
+            remove_partials(self._metrics)
             if resume and any(self._folder.glob("*.pt")):
                 self._check_same(identity)
             else:
                 self._clear()
                 self._metrics.unlink(missing_ok=True)
-                with _saving(self._identity), atomic_path(self._identity) as path:
+                with atomic_path(self._identity, _IF_FULL) as path:
                     path.write_text(json.dumps(identity, indent=2), encoding="utf-8")
             yield
 
@@ -75,7 +76,7 @@ class Workspace:
 
     def save_checkpoint(self, phase: str, state: dict[str, Any]) -> None:
         path = self._folder / f"{phase}.pt"
-        with _saving(path), atomic_path(path) as partial, partial.open("wb") as file:
+        with atomic_path(path, _IF_FULL) as partial, partial.open("wb") as file:
             torch.save({"format_version": _CHECKPOINT_VERSION} | state, file)
 
     def load_checkpoint(self, phase: str) -> dict[str, Any] | None:
@@ -100,7 +101,7 @@ class Workspace:
         """The file is written whole, so that an epoch done again after a kill stands in it once."""
         records = [record for record in self.read_metrics() if record["phase"] != phase]
         records += [{"phase": phase} | epoch for epoch in epochs]
-        with _saving(self._metrics), atomic_path(self._metrics) as path:
+        with atomic_path(self._metrics, _IF_FULL) as path:
             path.write_text("".join(json.dumps(record) + "\n" for record in records), encoding="utf-8")
 
     @contextmanager
@@ -108,7 +109,7 @@ class Workspace:
         """Yield a folder to save the model in. It then replaces any old one, its settings file last."""
         shutil.rmtree(self._staged, ignore_errors=True)
         try:
-            with _saving(self.out):
+            with writing_to(self.out, _IF_FULL):
                 self._staged.mkdir()
                 yield self._staged
         except BaseException:
@@ -147,23 +148,3 @@ class Workspace:
             )
         for partial in self._folder.glob("*.partial"):
             partial.unlink()
-
-
-@contextmanager
-def _saving(path: Path) -> Iterator[None]:
-    """For a full disk, torch, safetensors and tokenizers each raise a class of their own, with no path."""
-    try:
-        yield
-    except Exception as error:
-        failure = error if isinstance(error, OSError) else error.__context__
-        if isinstance(failure, KeyboardInterrupt):
-            raise failure from None
-        if isinstance(failure, OSError):
-            reason = failure.strerror
-        elif "(os error " in str(error):
-            reason = cause(error)
-        else:
-            raise
-        raise QuadgenError(
-            f"Could not write {path} ({reason}). Free some disk space, then use --resume."
-        ) from error

@@ -137,7 +137,7 @@ def test_a_full_disk_loses_nothing(job, output, suffix, full_after):
                     disk.enter_context(disk_full_at(size))
 
     output = output.with_suffix(suffix)
-    with pytest.raises(QuadgenError, match=f"no room for .*quads{suffix}"), ExitStack() as disk:
+    with pytest.raises(QuadgenError, match=f"no room (for|in) {output.parent}"), ExitStack() as disk:
         Job(Filling(job.predictor.folder)).to_file(REVIEWS, output)
     assert list(output.parent.iterdir()) == [journal_of(output)]
     job.to_file(REVIEWS, output, resume=True)

@@ -95,8 +95,11 @@ def test_a_model_is_not_overwritten_unasked(flags, tmp_path):
 def test_a_full_disk_is_named_and_the_run_can_be_resumed(stopped, flags, tmp_path):
     with files_of_at_most(50_000):
         at_the_end, earlier = error_of(stopped), error_of(flags("other", "--epochs", 1))
-    assert at_the_end.startswith(f"Could not write {tmp_path / 'model'} (")
-    assert earlier.startswith(f"Could not write {tmp_path / 'other/checkpoint/training.pt'} (File too large)")
+    assert at_the_end.startswith(f"There is no room in {tmp_path / 'model'} (")
+    assert earlier == (
+        f"There is no room for {tmp_path / 'other/checkpoint/training.pt'} (File too large). "
+        "Free some space, then use --resume."
+    )
     kept = {path.name for path in (tmp_path / "model").rglob("*")}
     assert kept == {"metrics.jsonl", "checkpoint", "run.json", "training.pt"}
     run(stopped)
