@@ -2,9 +2,11 @@
 
 `Ragged` computes only the pairs of query and key that exist, which suits a CPU. `Dense` pads the rows to one
 size for `scaled_dot_product_attention`, which suits a GPU. Each is planned once and serves every layer.
+
+Queries and tables are [tokens, parts, heads, size]. A query is a token's first part, and its key and value
+are the last two, so the encoder's one projection is both.
 """
 
-import warnings
 from collections.abc import Sequence
 from itertools import chain
 from typing import NamedTuple, Self
@@ -14,16 +16,11 @@ import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
 Indices = NDArray[np.int64]
 
-# The floor under a shifted score keeps exp() clear of denormal numbers, on which a CPU crawls.
-_LEAST_SCORE = -60
 # The fused GPU kernel copies a mask whose rows are not a multiple of this long.
 _KEY_ALIGNMENT = 8
-# cuDNN's kernel is left out, since it is compiled anew for every size.
-_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class Lists(NamedTuple):
@@ -56,62 +53,42 @@ class PositionBias(NamedTuple):
 
 
 class Ragged:
-    """The pairs as a sparse matrix, with a row for each head and query."""
-
-    def __init__(
-        self, queries: Indices, keys: Lists, table: Tensor, bias: PositionBias | None = None
-    ) -> None:
-        """Row i has `queries[i]` queries. Its keys index a table shaped like this: [heads, keys, size]."""
-        heads, capacity, _ = table.shape
+    def __init__(self, queries: Indices, keys: Lists, like: Tensor, bias: PositionBias | None = None) -> None:
+        """Row i has `queries[i]` queries. Its keys index a table with the heads, type and device of `like`."""
         positions = np.repeat(keys.lengths - queries, queries) + _count_up(queries)
         seen = positions + 1 if bias and bias.is_causal else np.repeat(keys.lengths, queries)
-        key_positions = _count_up(seen)
-        columns = keys.flat[np.repeat(np.repeat(_starts(keys.lengths), queries), seen) + key_positions]
-        sizes = np.tile(seen, heads)
-        self._bounds = torch.from_numpy(np.concatenate([[0], np.cumsum(sizes)]))
-        self._rows = torch.from_numpy(np.repeat(np.arange(len(sizes)), sizes))
-        self._columns = torch.from_numpy((np.arange(heads)[:, None] * capacity + columns).ravel())
-        if bias:
-            values = bias(torch.from_numpy(np.repeat(positions, seen) - key_positions)).flatten()
-        else:
-            values = table.new_zeros(len(self._columns))
-        with warnings.catch_warnings(action="ignore"):  # torch announces that the layout is in beta
-            self._pairs = torch.sparse_csr_tensor(
-                self._bounds, self._columns, values, (len(sizes), heads * capacity), check_invariants=False
-            )
-
-    def __call__(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-        """[heads, queries, size], and two tables -> [queries, heads * size]"""
-        weights = self._shifted_scores(queries, keys).exp_()
-        mixed = F.embedding_bag(
-            self._columns, values.flatten(0, 1), self._bounds[:-1], mode="sum", per_sample_weights=weights
+        by_distance = bias.by_distance if bias else like.new_zeros(like.shape[2], 1)
+        self._plan = (
+            keys.flat,
+            np.repeat(_starts(keys.lengths), queries),
+            seen,
+            positions,
+            by_distance.numpy(),
         )
-        mixed = mixed.div_(self._reduce(weights, "sum")[:, None])
-        return mixed.view(queries.shape).transpose(0, 1).flatten(1)
 
-    @classmethod
-    def log_probs(cls, states: Tensor, output_layer: Tensor, legal: Lists) -> Tensor:
+    def __call__(self, queries: Tensor, table: Tensor) -> Tensor:
+        """-> [queries, heads * size]"""
+        from quadgen.t5.kernels import attend
+
+        mixed = torch.zeros(queries.shape[0], *queries.shape[2:])
+        attend(queries.float().numpy(), table.float().numpy(), *self._plan, mixed.numpy())
+        return mixed.flatten(1)
+
+    @staticmethod
+    def log_probs(states: Tensor, output_layer: Tensor, legal: Lists) -> Tensor:
         """[rows, width] and [vocabulary, width] -> a log-softmax over each row's legal tokens, end to end."""
-        pairs = cls(np.ones_like(legal.lengths), legal, output_layer[None])
-        logits = pairs._shifted_scores(states[None], output_layer[None])
-        return logits - pairs._reduce(logits.exp(), "sum").log_().index_select(0, pairs._rows)
+        from quadgen.t5.kernels import log_probs
 
-    def _shifted_scores(self, queries: Tensor, keys: Tensor) -> Tensor:
-        """Each pair's dot product and bias, less the largest of its query's."""
-        scores = torch.sparse.sampled_addmm(self._pairs, queries.flatten(0, 1), keys.flatten(0, 1).T).values()
-        return scores.sub_(self._reduce(scores, "max").index_select(0, self._rows)).clamp_(min=_LEAST_SCORE)
-
-    def _reduce(self, values: Tensor, how: str) -> Tensor:
-        return torch.segment_reduce(values, how, offsets=self._bounds, unsafe=True)
+        result = torch.empty(len(legal.flat))
+        log_probs(states.numpy(), output_layer.numpy(), *legal, result.numpy())
+        return result
 
 
 class Dense:
     """The same calls as `Ragged`. Padding repeats a row's last entry, so no unwritten slot is ever read."""
 
-    def __init__(
-        self, queries: Indices, keys: Lists, table: Tensor, bias: PositionBias | None = None
-    ) -> None:
-        device = table.device
+    def __init__(self, queries: Indices, keys: Lists, like: Tensor, bias: PositionBias | None = None) -> None:
+        device = like.device
         self._rows, query_width = len(queries), int(queries.max())
         key_width = -(-int(keys.lengths.max()) // _KEY_ALIGNMENT) * _KEY_ALIGNMENT
         self._queries = on_device(_padded(queries, query_width).ravel(), device)
@@ -125,19 +102,19 @@ class Dense:
             positions = on_device((keys.lengths - queries)[:, None] + np.arange(query_width), device)
             distances = positions[:, :, None] - key_positions  # [rows, queries, keys]
             is_hidden = is_hidden | (distances < 0) if bias.is_causal else is_hidden
-            mask = bias(distances).transpose(0, 1).to(table.dtype, memory_format=torch.contiguous_format)
+            mask = bias(distances).transpose(0, 1).to(like.dtype, memory_format=torch.contiguous_format)
         else:
-            mask = table.new_zeros(self._rows, 1, 1, key_width)
+            mask = like.new_zeros(self._rows, 1, 1, key_width)
         self._mask = mask.masked_fill_(is_hidden[:, None], -torch.inf)
 
-    def __call__(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-        padded = self._pad(queries, self._queries), self._pad(keys, self._keys), self._pad(values, self._keys)
-        with sdpa_kernel(_KERNELS):
-            mixed = F.scaled_dot_product_attention(*padded, self._mask, scale=1.0)
+    def __call__(self, queries: Tensor, table: Tensor) -> Tensor:
+        [padded] = self._pad(queries[:, :1], self._queries)
+        keys, values = self._pad(table[:, -2:], self._keys)
+        mixed = F.scaled_dot_product_attention(padded, keys, values, self._mask, scale=1.0)
         return mixed.transpose(1, 2).flatten(2).flatten(0, 1).index_select(0, self._real)
 
-    @classmethod
-    def log_probs(cls, states: Tensor, output_layer: Tensor, legal: Lists) -> Tensor:
+    @staticmethod
+    def log_probs(states: Tensor, output_layer: Tensor, legal: Lists) -> Tensor:
         device, width = states.device, int(legal.lengths.max())
         tokens = on_device(legal.flat[_padded(legal.lengths, width)], device)
         logits = torch.bmm(F.embedding(tokens, output_layer), states[:, :, None])[:, :, 0]
@@ -145,9 +122,10 @@ class Dense:
         log_probs = logits.masked_fill_(is_padding, -torch.inf).log_softmax(dim=1)
         return log_probs.flatten().index_select(0, on_device(_unpadded(legal.lengths, width), device))
 
-    def _pad(self, table: Tensor, indices: Tensor) -> Tensor:
-        """[heads, entries, size] -> [rows, heads, padded length, size]"""
-        return table.index_select(1, indices).unflatten(1, (self._rows, -1)).transpose(0, 1)
+    def _pad(self, table: Tensor, indices: Tensor) -> tuple[Tensor, ...]:
+        """For each part: [rows, heads, padded length, size]"""
+        gathered = table.index_select(0, indices)
+        return gathered.view(self._rows, -1, *table.shape[1:]).permute(2, 0, 3, 1, 4).unbind()
 
 
 Attention = Ragged | Dense

@@ -28,9 +28,9 @@ class BlockTable:
 
 class Cache:
     def __init__(self, shape: Shape, dtype: torch.dtype, device: torch.device, max_bytes: float) -> None:
-        # For each decoder layer: [keys or values, heads, slots, head size]
+        # For each decoder layer: [slots, key or value, heads, head size]
         self.layers = [
-            torch.empty(2, shape.heads, 0, shape.head_size, dtype=dtype, device=device)
+            torch.empty(0, 2, shape.heads, shape.head_size, dtype=dtype, device=device)
             for _ in range(shape.decoder_layers)
         ]
         self.max_slots = int(max_bytes) // (shape.decoder_layers * 2 * shape.inner_width * dtype.itemsize)
@@ -54,19 +54,14 @@ class Cache:
     def _grow(self, *, is_alone: bool) -> None:
         """Only a sentence that has the whole cache to itself may take it past its limit."""
         old = self.slots
-        new = _in_odd_blocks(min(max(int(old * _GROWTH), _FIRST_SLOTS), self.max_slots))
+        new = min(max(int(old * _GROWTH), _FIRST_SLOTS), self.max_slots) // _BLOCK_SLOTS * _BLOCK_SLOTS
         if new <= old:
             if not is_alone:
                 raise OutOfMemory("The cache is full.")
-            new = _in_odd_blocks(old + _FIRST_SLOTS)
+            new = old + _FIRST_SLOTS
         # A layer at a time, so that there are never two whole caches.
         for number, layer in enumerate(self.layers):
-            self.layers[number] = layer.new_empty(*layer.shape[:2], new, layer.shape[3])
-            self.layers[number][:, :, :old] = layer[:, :, :old]
+            self.layers[number] = layer.new_empty(new, *layer.shape[1:])
+            self.layers[number][:old] = layer[:old]
         self._free += reversed(range(old, new, _BLOCK_SLOTS))
         self.slots = new
-
-
-def _in_odd_blocks(slots: int) -> int:
-    """With an even number of blocks, the heads would all compete for the same lines of the CPU's cache."""
-    return (slots // _BLOCK_SLOTS | 1) * _BLOCK_SLOTS

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from quadgen.errors import QuadgenError
 from quadgen.t5.attention import Attention, Dense, Indices, Lists, Ragged, lengths_of, on_device
@@ -23,6 +24,8 @@ _CACHE_SHARE, _PASS_SHARE = 0.65, 0.3
 # A GPU wants to be full. A CPU wants a step's keys, and an encoder pass's states, in its own caches.
 _GPU_BATCH_ROWS = 2048
 _CPU_BATCH_ROWS, _CPU_BATCH_TOKENS, _CPU_PASS_TOKENS = 112, 12_288, 768
+# cuDNN's attention is left out, since it is compiled anew for every size.
+_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class _Past(NamedTuple):
@@ -46,7 +49,7 @@ class T5:
         is_dense = self._attention is Dense
         dtype = torch.bfloat16 if is_dense and precision == "bf16" else torch.float32
         try:
-            self._network = Network(weights, precision, device, dtype)
+            self._network = Network(weights, precision, device)
         except RuntimeError as error:
             if not is_out_of_memory(error):
                 raise
@@ -106,12 +109,12 @@ class T5:
         network, device = self._network, self.device
         lengths, tokens = Lists.of(sources)
         slots = Lists.of([past.sentence.source for past in pasts]).flat
-        table = self._cache.layers[0].new_empty(self.shape.heads, len(tokens), 0)
-        attend = self._attention(lengths, Lists(lengths, np.arange(len(tokens))), table, network.encoder_bias)
+        keys = Lists(lengths, np.arange(len(tokens)))
+        attend = self._attention(lengths, keys, self._cache.layers[0], network.encoder_bias)
         network.encode(on_device(tokens, device), attend, self._cache.layers, on_device(slots, device))
 
     def _step(self, rows: Sequence[Row], pasts: Sequence[_Past]) -> list[list[float]]:
-        network, device, table = self._network, self.device, self._cache.layers[0][0]
+        network, device, table = self._network, self.device, self._cache.layers[0]
         counts, tokens = Lists.of([row.tokens for row in rows])
         targets = Lists.of([past.slots for past in pasts])
         sources = Lists.of([past.sentence.source for past in pasts])
@@ -151,7 +154,7 @@ class T5:
     @contextmanager
     def _running(self) -> Iterator[None]:
         try:
-            with self._lock, torch.inference_mode():
+            with self._lock, torch.inference_mode(), sdpa_kernel(_KERNELS):
                 yield
         except (RuntimeError, MemoryError) as error:
             if is_out_of_memory(error):

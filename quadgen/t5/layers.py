@@ -6,8 +6,10 @@ from collections.abc import Callable, Mapping
 from functools import cache, partial
 from typing import Literal, NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor
 
 from quadgen.errors import QuadgenError
@@ -16,19 +18,23 @@ from quadgen.t5.weights import Shape
 logger = logging.getLogger(__name__)
 
 Precision = Literal["fp32", "bf16", "int8"]
-_TINY = 1e-20
 # A CPU compiles its matrix kernels anew for every size, so rows come in multiples of this.
 ROW_MULTIPLE = 16
+# The last steps of a batch, and every step of a single review, have only a few rows.
+_FEW_ROWS_MULTIPLE = 4
+
+Linear = Callable[[Tensor], Tensor]
 
 
-class Scaled(NamedTuple):
-    """A product with each row's scale still to be applied, since several scales can share one pass."""
+class Norm(NamedTuple):
+    """T5's layer norm, which only scales."""
 
-    values: Tensor  # [rows, width]
-    scales: Tensor  # [rows, 1]
+    gain: Tensor
+    epsilon: float
 
+    def __call__(self, x: Tensor) -> Tensor:
+        return F.rms_norm(x, self.gain.shape, self.gain, self.epsilon)
 
-Linear = Callable[[Tensor], Scaled]
 
 # The usual ones, by transformers' names, each as one kernel.
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -50,7 +56,8 @@ def activation(
         raise QuadgenError(f"The model's config.json names an unknown activation, {name}. Correct it.")
     module = ACT2FN[name]
     module.load_state_dict(parameters)
-    return module.to(device, torch.float32)
+    module.to(device, torch.float32)
+    return lambda x: module(x.float())
 
 
 def has_bf16(device: torch.device) -> bool:
@@ -71,7 +78,7 @@ def _int8_works() -> bool:
         if not torch.cpu._is_avx2_supported():
             return False
         ones = torch.ones(ROW_MULTIPLE, ROW_MULTIPLE)
-        if not torch.allclose(torch.mul(*linear(ones, "int8")(ones)), ones * len(ones), rtol=0.02):
+        if not torch.allclose(linear(ones, "int8")(ones), ones * len(ones), rtol=0.02):
             raise RuntimeError("its product is wrong")
     except (AttributeError, RuntimeError, TypeError) as error:
         logger.warning(
@@ -89,15 +96,26 @@ def fastest_precision(device: torch.device) -> Precision:
     return "bf16" if has_bf16(device) else "fp32"
 
 
-def linear(weight: Tensor, precision: Precision, *, relu: bool = False, after_relu: bool = False) -> Linear:
+def linear(
+    weight: Tensor,
+    precision: Precision,
+    norm: Norm | None = None,
+    *,
+    relu: bool = False,
+    after_relu: bool = False,
+) -> Linear:
+    """A product, with the norm before it and the ReLU after it. It gives bf16 in bf16, and else fp32."""
     if precision == "int8":
-        return _Int8Linear(weight, relu, after_relu)
+        return _Int8Linear(weight, norm, relu, after_relu)
     weight = weight.to(torch.bfloat16 if precision == "bf16" else torch.float32)
-    one = weight.new_ones((), dtype=torch.float32)
 
-    def product(x: Tensor) -> Scaled:
-        values = F.linear(_filled(x, weight.dtype), weight)[: len(x)]
-        return Scaled((values.relu_() if relu else values).float(), one)
+    def product(x: Tensor) -> Tensor:
+        x = (norm(x) if norm else x).to(weight.dtype)
+        if x.is_cpu:
+            values = F.linear(F.pad(x, (0, 0, 0, _filled(len(x)) - len(x))), weight)[: len(x)]
+        else:
+            values = F.linear(x, weight)
+        return values.relu_() if relu else values
 
     return product
 
@@ -105,41 +123,39 @@ def linear(weight: Tensor, precision: Precision, *, relu: bool = False, after_re
 class _Int8Linear:
     """A scale for each output channel, and one for each row, so that no row depends on its neighbours."""
 
-    def __init__(self, weight: Tensor, relu: bool, after_relu: bool) -> None:
-        reach = weight.abs().amax(dim=1)
-        if not torch.cpu._is_vnni_supported():
-            # Such a CPU adds the products of two neighbours in 16 bits, so their sum must fit a byte too.
-            reach = reach.maximum((weight[:, :-1:2] + weight[:, 1::2]).abs_().amax(dim=1))
-        self._scales = reach.clamp_(min=_TINY) / 127
-        values = (weight / self._scales[:, None]).round_().to(torch.int8)
-        self._packed = torch.ops.onednn.qlinear_prepack(values, None)
+    def __init__(self, weight: Tensor, norm: Norm | None, relu: bool, after_relu: bool) -> None:
+        from quadgen.t5 import kernels  # slow to import, and of no use on a GPU
+
+        codes, self._scales = torch.empty(weight.shape, dtype=torch.int8), torch.empty(len(weight))
+        # Without VNNI, a CPU adds the products of two neighbours in 16 bits.
+        limit_pairs = not torch.cpu._is_vnni_supported()
+        kernels.quantise_weights(_array(weight), limit_pairs, codes.numpy(), self._scales.numpy())
+        self._packed = torch.ops.onednn.qlinear_prepack(codes, None)
         self._zero_points = torch.zeros(len(weight), dtype=torch.int64)
         self._activation = "relu" if relu else "none"
         # Inputs are unsigned bytes. What follows a ReLU has no sign, and gains a bit.
-        self._zero, self._levels = (0, 255) if after_relu else (128, 127)
+        self._zero = 0 if after_relu else 128
+        gain, self._epsilon = norm or (torch.empty(0), 0.0)
+        self._gain, self._quantise = _array(gain), kernels.quantise
 
-    def __call__(self, x: Tensor) -> Scaled:
-        scales = (x.abs() if self._zero else x).amax(dim=1, keepdim=True).clamp_(min=_TINY).div_(self._levels)
-        # torch converts to bytes three times as fast by way of int16.
-        codes = _filled((x / scales).add_(self._zero + 0.5).to(torch.int16), torch.uint8)
+    def __call__(self, x: Tensor) -> Tensor:
+        rows, width = x.shape
+        codes, scales = np.empty((_filled(rows), width), np.uint8), np.empty((rows, 1), np.float32)
+        self._quantise(_array(x), self._gain, self._epsilon, self._zero, codes, scales.ravel())
+        inputs = torch.from_numpy(codes), 1.0, self._zero
         weights = self._packed, self._scales, self._zero_points
         values = torch.ops.onednn.qlinear_pointwise.default(
-            codes, 1.0, self._zero, *weights, None, 1.0, 0, torch.float32, self._activation, [], ""
+            *inputs, *weights, None, 1.0, 0, torch.float32, self._activation, [], ""
         )
-        return Scaled(values[: len(x)], scales)
+        return values[:rows].mul_(torch.from_numpy(scales))
 
 
-def _filled(x: Tensor, dtype: torch.dtype) -> Tensor:
-    """Convert, on a CPU with rows of zeros up to a whole multiple."""
-    if not x.is_cpu:
-        return x.to(dtype)
-    filled = x.new_empty(len(x) + -len(x) % ROW_MULTIPLE, x.shape[1], dtype=dtype)
-    filled[: len(x)], filled[len(x) :] = x, 0
-    return filled
+def _array(x: Tensor) -> NDArray[np.float32]:
+    return np.ascontiguousarray(x.float().numpy(force=True))
 
 
-def inverse_rms(x: Tensor, epsilon: float) -> Tensor:
-    return torch.linalg.vector_norm(x, dim=1, keepdim=True).square_().div_(x.shape[1]).add_(epsilon).rsqrt_()
+def _filled(rows: int) -> int:
+    return rows + -rows % (ROW_MULTIPLE if rows > 2 * ROW_MULTIPLE else _FEW_ROWS_MULTIPLE)
 
 
 def position_buckets(distance: Tensor, shape: Shape, *, both_ways: bool) -> Tensor:

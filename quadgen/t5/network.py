@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from quadgen.t5.attention import Attention, PositionBias
-from quadgen.t5.layers import Precision, Scaled, activation, inverse_rms, linear, position_buckets
+from quadgen.t5.layers import Norm, Precision, activation, linear, position_buckets
 from quadgen.t5.weights import Weights
 
 
@@ -22,7 +22,11 @@ class _Loader(NamedTuple):
 
     def stacked(self, module: str, names: Sequence[str]) -> Tensor:
         """Several matrices that read the same input, as one."""
-        return torch.cat([self.tensor(f"{module}.{name}") for name in names])
+        matrices = [self.tensor(f"{module}.{name}") for name in names]
+        return torch.cat(matrices) if len(matrices) > 1 else matrices[0]
+
+    def norm(self, name: str) -> Norm:
+        return Norm(self.tensor(name), self.weights.shape.epsilon)
 
     def position_bias(self, stack: str) -> PositionBias:
         shape, is_causal = self.weights.shape, stack == "decoder"
@@ -38,18 +42,9 @@ class _Sublayer:
     def __init__(
         self, load: _Loader, module: str, inputs: Sequence[str], output: str, *, relu: bool = False
     ) -> None:
-        self._epsilon = load.weights.shape.epsilon
-        self._gain = load.tensor(f"{module.rpartition('.')[0]}.layer_norm")
-        self._input = linear(load.stacked(module, inputs), load.precision, relu=relu)
-        self._output = linear(load.tensor(f"{module}.{output}"), load.precision, after_relu=relu)
-
-    def project(self, x: Tensor) -> Scaled:
-        values, scales = self._input(x * self._gain)
-        return Scaled(values, inverse_rms(x, self._epsilon).mul_(scales))
-
-    def add_output(self, x: Tensor, hidden: Tensor) -> None:
-        values, scales = self._output(hidden)
-        x.addcmul_(values, scales)
+        norm = load.norm(f"{module.rpartition('.')[0]}.layer_norm")
+        self.input = linear(load.stacked(module, inputs), load.precision, norm, relu=relu)
+        self.output = linear(load.tensor(f"{module}.{output}"), load.precision, after_relu=relu)
 
 
 class _FeedForward(_Sublayer):
@@ -60,24 +55,19 @@ class _FeedForward(_Sublayer):
         self._activation = activation(shape.activation, load.weights.under(f"{module}.act."), load.device)
         super().__init__(load, module, shape.feed_forward_inputs, "wo", relu=self._is_plain_relu)
 
-    def add_to(self, x: Tensor) -> None:
-        hidden, scales = self.project(x)
-        if self._is_plain_relu:  # the product has applied it, and a scale passes through it
-            values, output_scales = self._output(hidden)
-            x.addcmul_(values, scales * output_scales)
-        elif self._is_gated:
-            gate, hidden = hidden.mul_(scales).chunk(2, dim=1)
-            self.add_output(x, self._activation(gate).mul_(hidden))
-        else:
-            self.add_output(x, self._activation(hidden.mul_(scales)))
+    def __call__(self, x: Tensor) -> Tensor:
+        hidden = self.input(x)
+        if self._is_gated:
+            gate, hidden = hidden.chunk(2, dim=1)
+            hidden = self._activation(gate).mul_(hidden)
+        elif not self._is_plain_relu:  # which the product has applied
+            hidden = self._activation(hidden)
+        return self.output(hidden)
 
 
 class Network:
-    def __init__(
-        self, weights: Weights, precision: Precision, device: torch.device, attention_dtype: torch.dtype
-    ) -> None:
+    def __init__(self, weights: Weights, precision: Precision, device: torch.device) -> None:
         self._shape = shape = weights.shape
-        self._attention_dtype = attention_dtype
         load = _Loader(weights, precision, device)
         encoder, decoder = shape.blocks("encoder"), shape.blocks("decoder")
         self._encoder = [
@@ -96,8 +86,8 @@ class Network:
             linear(load.stacked(f"{block}.1.EncDecAttention", "kv"), precision) for block in decoder
         ]
         self.encoder_bias, self.decoder_bias = load.position_bias("encoder"), load.position_bias("decoder")
-        self._encoder_gain = load.tensor("encoder.final_layer_norm")
-        self._decoder_gain = load.tensor("decoder.final_layer_norm") * shape.output_scale
+        self._encoder_norm = load.norm("encoder.final_layer_norm")
+        self._decoder_norm = load.norm("decoder.final_layer_norm")
         self._source_embeddings, self._target_embeddings, self.output_layer = map(
             cache(load.tensor), weights.embedding_names
         )
@@ -106,12 +96,12 @@ class Network:
         """Read source tokens, and write to their slots the keys and values that the decoder will read."""
         x = self._source_embeddings.index_select(0, tokens)  # [tokens, width]
         for attention, feed_forward in self._encoder:
-            query, key, value = self._heads(attention.project(x))
-            attention.add_output(x, attend(query, key, value))
-            feed_forward.add_to(x)
-        x *= inverse_rms(x, self._shape.epsilon) * self._encoder_gain
+            projected = self._heads(attention.input(x))
+            x += attention.output(attend(projected, projected))
+            x += feed_forward(x)
+        x = self._encoder_norm(x)
         for stored, project in zip(cached, self._source_projections, strict=True):
-            stored.index_copy_(2, slots, self._heads(project(x)))
+            stored.index_copy_(0, slots, self._heads(project(x)).to(stored.dtype))
 
     def decode(
         self,
@@ -124,18 +114,14 @@ class Network:
         """Feed target tokens, write their keys and values, and give what the output layer reads."""
         x = self._target_embeddings.index_select(0, tokens)  # [tokens, width]
         for stored, (attention, cross_attention, feed_forward) in zip(cached, self._decoder, strict=True):
-            projected = self._heads(attention.project(x))
-            stored.index_copy_(2, slots, projected[1:])
-            keys, values = stored
-            attention.add_output(x, attend_past(projected[0], keys, values))
-            [query] = self._heads(cross_attention.project(x))
-            cross_attention.add_output(x, attend_source(query, keys, values))
-            feed_forward.add_to(x)
-        return x * inverse_rms(x, self._shape.epsilon) * self._decoder_gain
+            projected = self._heads(attention.input(x))
+            stored.index_copy_(0, slots, projected[:, 1:].to(stored.dtype))
+            x += attention.output(attend_past(projected, stored))
+            queries = self._heads(cross_attention.input(x))
+            x += cross_attention.output(attend_source(queries, stored))
+            x += feed_forward(x)
+        return self._decoder_norm(x) * self._shape.output_scale
 
-    def _heads(self, x: Scaled) -> Tensor:
-        """[tokens, n * heads * size] -> [n, heads, tokens, size]"""
-        values = x.values.view(len(x.values), -1, self._shape.heads, self._shape.head_size).permute(
-            1, 2, 0, 3
-        )
-        return torch.mul(values, x.scales, out=values.new_empty(values.shape, dtype=self._attention_dtype))
+    def _heads(self, x: Tensor) -> Tensor:
+        """[tokens, parts * heads * size] -> [tokens, parts, heads, size]"""
+        return x.view(x.shape[0], -1, self._shape.heads, self._shape.head_size)

@@ -17,7 +17,7 @@ from torch import Tensor
 from quadgen import resources
 from quadgen.models import hub
 from quadgen.quads import Span
-from quadgen.t5.layers import fastest_precision, linear
+from quadgen.t5.layers import Linear, fastest_precision, linear
 from quadgen.t5.weights import Updates, read_updates
 from quadgen.targets.tokenizer import read_tokenizer
 from quadgen.text import without_half_characters
@@ -28,8 +28,6 @@ _BASE_FILES = ["config.json", "model.safetensors", "tokenizer.json"]
 _MAX_TOKENS = 256
 _TOKENS_A_BATCH = 1024  # so that a layer's states stay in the CPU's cache
 
-Product = Callable[[Tensor], Tensor]
-
 
 class Passage(NamedTuple):
     """A text, and the spans of it that matter most. Their offsets count from the text's start."""
@@ -39,7 +37,7 @@ class Passage(NamedTuple):
 
 
 class PhraseEncoder:
-    def __init__(self, product: Callable[[str, Tensor], Product]) -> None:
+    def __init__(self, product: Callable[[str, Tensor], Linear]) -> None:
         """`product` makes a linear layer of a weight's name and its pretrained value."""
         folder = hub.folder(BASE, _BASE_FILES)
         self._config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
@@ -57,9 +55,8 @@ class PhraseEncoder:
     def with_updates(cls, updates: Updates) -> Self:
         precision = fastest_precision(torch.device("cpu"))
 
-        def product(name: str, weight: Tensor) -> Product:
-            layer = linear(weight.addmm(*updates[name]) if name in updates else weight, precision)
-            return lambda x: torch.mul(*layer(x))
+        def product(name: str, weight: Tensor) -> Linear:
+            return linear(weight.addmm(*updates[name]) if name in updates else weight, precision)
 
         return cls(product)
 

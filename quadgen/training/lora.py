@@ -74,5 +74,5 @@ class _FrozenProduct(torch.autograd.Function):
 
 
 def _product(layer: Linear, x: Tensor) -> Tensor:
-    values, scales = layer(x.flatten(0, -2))
-    return values.unflatten(0, x.shape[:-1]) * scales.unflatten(0, x.shape[:-1])
+    # PEFT adds to the result in place, which autograd forbids for a view.
+    return layer(x.flatten(0, -2)).unflatten(0, x.shape[:-1]).detach()

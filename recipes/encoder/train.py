@@ -15,8 +15,9 @@ from torch import Tensor
 from tqdm import trange
 
 from quadgen.models.options import OTHER, Category, category_list
+from quadgen.t5.layers import Linear
 from quadgen.topics.categories import similarities, wording
-from quadgen.topics.encoder import Passage, PhraseEncoder, Product
+from quadgen.topics.encoder import Passage, PhraseEncoder
 from recipes.encoder import domains
 
 _RANK, _RATE, _BATCH, _TEMPERATURE = 16, 1.5e-3, 32, 0.05
@@ -54,7 +55,7 @@ def main(out: Path, without: tuple[str, ...], steps: int) -> None:
     chance = random.Random(0)
     weights: dict[str, Tensor] = {}
 
-    def adapted(name: str, weight: Tensor) -> Product:
+    def adapted(name: str, weight: Tensor) -> Linear:
         down = weights[f"{name}.lora_A.weight"] = torch.nn.Linear(weight.shape[1], _RANK).weight
         up = weights[f"{name}.lora_B.weight"] = torch.zeros(len(weight), _RANK, requires_grad=True)
         return lambda x: F.linear(x, weight) + F.linear(F.linear(x, down), up)

@@ -15,7 +15,7 @@ needs_int8 = pytest.mark.skipif(not has_int8(CPU), reason="int8 is for x86 CPUs"
 def test_the_largest_bytes_do_not_overflow(sign):
     product = linear(torch.full((16, 64), float(sign)), "int8")
     torch.testing.assert_close(
-        torch.mul(*product(torch.ones(3, 64))), torch.full((3, 16), 64.0 * sign), rtol=0.01, atol=0
+        product(torch.ones(3, 64)), torch.full((3, 16), 64.0 * sign), rtol=0.01, atol=0
     )
 
 
