@@ -6,37 +6,43 @@ The model has t5-base's shape and random weights. So that prediction does a trai
 steered to each sentence's labelled target, and `generate` is made to write as many tokens.
 """
 
+import pickle
 import random
 import subprocess
 import sys
 import tempfile
 import time
-from itertools import permutations
+from dataclasses import replace
+from functools import partial
+from itertools import islice, permutations
 from pathlib import Path
 
 import click
 import torch
 
-from quadgen import QuadgenError
+from quadgen import Extractor, QuadgenError
+from quadgen.batch.workers import Workers
 from quadgen.formats import read_labelled, write_reviews
 from quadgen.models.folder import Settings
 from quadgen.models.generative import Generative
-from quadgen.quads import Review, Schema
+from quadgen.quads import Review, Schema, Span
 from quadgen.t5.attention import Dense
 from quadgen.t5.devices import resolve_device
 from quadgen.t5.engine import Row
 from quadgen.t5.inference import T5
-from quadgen.t5.layers import has_bf16
+from quadgen.t5.layers import fastest_precision
 from quadgen.t5.weights import Weights
 from quadgen.targets.format import TargetFormat
 from quadgen.targets.sentences import labelled_sentences
 from quadgen.targets.template import Template
+from quadgen.targets.tokenizer import WordTokenizer
 from tests import tiny
 
 ROOT = Path(__file__).parents[1]
 PARTS = ["tests", "training", "prediction"]
 T5_BASE = {"width": 768, "vocab_size": 32128, "d_kv": 64, "num_heads": 12, "d_ff": 3072, "num_layers": 12}
-GENERATE_BATCH = 256
+# A usual batch, and one that takes about as much memory as quadgen may.
+GENERATE_BATCHES = (64, 1024)
 UNLIKELY = -20.0
 
 
@@ -79,6 +85,20 @@ class Steered:
             self._engine.release(past[0])
 
 
+def steered_extractor(folder, device):
+    device = torch.device(device)
+    precision = fastest_precision(device)
+    engine = T5(Weights.read(folder), precision, device, Dense)
+    targets = pickle.loads((folder / "targets.pickle").read_bytes())
+    system = Generative(Steered(targets, engine), WordTokenizer.load(folder), Settings.read(folder))
+    return Extractor(system, folder, precision)
+
+
+class SteeredWorkers(Workers):
+    def _loader(self):
+        return partial(steered_extractor, self.folder, self.device)
+
+
 def scripts(reviews, target_format, tokenizer):
     """Each review's source tokens, and its target's."""
     return {
@@ -89,11 +109,11 @@ def scripts(reviews, target_format, tokenizer):
     }
 
 
-def generate(model, targets):
+def generate(model, targets, size):
     """In batches of like target length, which a real run could not know, so this flatters it."""
     sources = sorted(targets, key=lambda source: len(targets[source]))
-    for first in range(0, len(sources), GENERATE_BATCH):
-        batch = sources[first : first + GENERATE_BATCH]
+    for first in range(0, len(sources), size):
+        batch = sources[first : first + size]
         padded = torch.nn.utils.rnn.pad_sequence(list(map(torch.tensor, batch)), batch_first=True).to(
             model.device
         )
@@ -129,29 +149,38 @@ def report_speed(name, work, count, device):
         f"{name}: {speed:,.0f} sentences/s; peak memory beyond the weights {peak_gb(device, weights)}",
         flush=True,
     )
-    return speed
 
 
-def report_prediction(model, reviews, device):
+def report_prediction(model, folder, reviews, device):
     settings = Settings(targets=TargetFormat.fit(Template.load("compact"), Schema.of(reviews)))
-    tokenizer = tiny.word_tokenizer()
+    tokenizer = WordTokenizer.load(folder)
     targets = scripts(reviews, settings.targets, tokenizer)
+    settings.write(folder)
+    (folder / "targets.pickle").write_bytes(pickle.dumps(targets))
     free = Generative(Steered(targets), tokenizer, settings)
     seconds = timed(lambda: free.predict(reviews, split=False), time.process_time)
     print(f"Python's share, with a free engine: {1000 * seconds / len(reviews):.2f} ms a sentence")
 
-    precision, dtype = ("bf16", torch.bfloat16) if has_bf16(device) else ("fp32", torch.float32)
-    system = Generative(
-        Steered(targets, T5(Weights.of(model), precision, device, Dense)), tokenizer, settings
+    extractor = steered_extractor(folder, device)
+    report_speed(
+        f"Extractor, {extractor.precision}", lambda: extractor.predict(reviews), len(reviews), device
     )
-    ours = report_speed(
-        f"quadgen, greedy, {precision}", lambda: system.predict(reviews, split=False), len(reviews), device
+    model.to(device, torch.bfloat16 if extractor.precision == "bf16" else torch.float32)
+    for size in GENERATE_BATCHES:
+        some = dict(islice(targets.items(), 4 * size))
+        report_speed(f"generate, batches of {size}", partial(generate, model, some, size), len(some), device)
+
+
+def report_workers(folder, reviews, device, count):
+    """What `quadgen predict` runs. Repeats lie too far apart to share a chunk, so each is decoded."""
+    with SteeredWorkers(folder, count, device=device.type) as workers:
+        stream = reviews * 2 * workers.count
+        first, second = (timed(lambda: list(workers.predict(stream))) for _ in range(2))
+    print(
+        f"Workers, {workers.count} of them: {len(stream) / second:,.0f} sentences/s; "
+        f"{len(stream):,} sentences take {first:.0f} s with start-up",
+        flush=True,
     )
-    model.to(device, dtype)
-    theirs = report_speed(
-        f"generate, greedy, {precision}", lambda: generate(model, targets), len(targets), device
-    )
-    print(f"quadgen is {ours / theirs:.1f} times as fast as generate")
 
 
 def train_here(folder, device):
@@ -175,19 +204,13 @@ def train_here(folder, device):
     print(f"Training, LoRA and contrastive loss: {speed:,.0f} examples/s; peak memory {peak_gb(device)}")
 
 
-def launch_training(model, reviews, device):
-    with tempfile.TemporaryDirectory() as folder:
-        model.save_pretrained(Path(folder, "base"))
-        tiny.tokenizer().save_pretrained(Path(folder, "base"))
-        write_reviews(reviews, Path(folder, "train.jsonl"))
-        write_reviews(reviews[:4], Path(folder, "dev.jsonl"))
-        launch = [
-            "accelerate.commands.launch",
-            "--num_processes",
-            "1",
-            *(["--cpu"] if device.type == "cpu" else []),
-        ]
-        run_module(*launch, "-m", "benchmarks.gpu", "--device", device.type, "--train-in", folder)
+def launch_training(folder, reviews, device):
+    write_reviews(reviews, folder / "train.jsonl")
+    # Random weights write until a limit stops them, which is soonest for one word.
+    quad = replace(reviews[0].quads[0], aspect=None, opinion=Span("Good"))
+    write_reviews([Review("Good", [quad])], folder / "dev.jsonl")
+    launch = ["accelerate.commands.launch", "--num_processes", "1", *["--cpu"] * (device.type == "cpu")]
+    run_module(*launch, "-m", "benchmarks.gpu", "--device", device.type, "--train-in", str(folder))
 
 
 def run_module(*arguments):
@@ -200,9 +223,10 @@ def run_module(*arguments):
 @click.option(
     "--tiny", "is_tiny", is_flag=True, help="A tiny model and few sentences, to see that it all runs."
 )
-@click.option("--only", type=click.Choice(PARTS), help="Run one part.")
+@click.option("--only", multiple=True, type=click.Choice(PARTS), help="Run this part. May be repeated.")
+@click.option("--workers", type=int, help="Default: as many as `quadgen predict` would start.")
 @click.option("--train-in", type=Path, hidden=True)
-def main(name, is_tiny, only, train_in):
+def main(name, is_tiny, only, workers, train_in):
     try:
         device = resolve_device(name)
     except QuadgenError as error:
@@ -216,13 +240,19 @@ def main(name, is_tiny, only, train_in):
         torch.__version__,
         flush=True,
     )
-    parts, model = [only] if only else PARTS, tiny.model() if is_tiny else tiny.model(**T5_BASE)
+    parts, model = only or PARTS, tiny.model() if is_tiny else tiny.model(**T5_BASE)
     if "tests" in parts:
         run_module("pytest", "-q", "tests/t5", "tests/decoding", "-k", "cuda" if name == "cuda" else "dense")
-    if "training" in parts:
-        launch_training(model, paired_reviews(32 if is_tiny else 2048), device)
-    if "prediction" in parts:
-        report_prediction(model, paired_reviews(64 if is_tiny else 8192), device)
+    with tempfile.TemporaryDirectory() as folder:
+        base = Path(folder, "base")
+        model.save_pretrained(base)
+        tiny.tokenizer().save_pretrained(base)
+        if "training" in parts:
+            launch_training(Path(folder), paired_reviews(32 if is_tiny else 2048), device)
+        if "prediction" in parts:
+            reviews = paired_reviews(64 if is_tiny else 4096)
+            report_prediction(model, base, reviews, device)
+            report_workers(base, reviews, device, workers)
 
 
 if __name__ == "__main__":

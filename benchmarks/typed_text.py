@@ -11,6 +11,7 @@ import click
 from quadgen import Extractor
 from quadgen.formats import read_labelled
 from quadgen.scoring import score
+from quadgen.spans import locate
 from quadgen.text import View
 
 
@@ -23,7 +24,7 @@ def retyped(review, text):
     view = View.of(text)
 
     def moved(span):
-        runs = span and view.locate(replace(span, start=None, end=None))
+        runs = span and locate(view, replace(span, start=None, end=None))
         return view.span(runs[0]) if runs else span
 
     quads = [replace(quad, aspect=moved(quad.aspect), opinion=moved(quad.opinion)) for quad in review.quads]

@@ -22,8 +22,8 @@ Label = TypeVar("Label", Quad, Pair)
 
 
 class Extractor:
-    def __init__(self, system: System, folder: Path) -> None:
-        self._system, self._folder = system, folder
+    def __init__(self, system: System, folder: Path, precision: Precision) -> None:
+        self._system, self._folder, self.precision = system, folder, precision
 
     @classmethod
     def from_pretrained(
@@ -41,12 +41,12 @@ class Extractor:
         folder = model_folder.resolve(name_or_folder)
         settings = model_folder.read_settings(folder)
         if not isinstance(settings, BaselineSettings):
-            return cls(Generative.load(folder, settings, chosen, place), folder)
+            return cls(Generative.load(folder, settings, chosen, place), folder, chosen)
         if precision not in ("auto", "fp32"):
             raise QuadgenError(f"{settings.system} predicts in fp32, not {precision}. Use auto.")
         from quadgen.models.baselines import storage
 
-        return cls(storage.load(folder, settings).to(place), folder)
+        return cls(storage.load(folder, settings).to(place), folder, "fp32")
 
     def save_pretrained(self, folder: str | Path) -> None:
         """Copy the model, at full precision and with its present settings, to a folder that holds none."""

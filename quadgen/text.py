@@ -1,18 +1,17 @@
-"""The model's view of a text: the same words however it was typed, with the way back to the original."""
+"""The model's view of a review: words and sentences, however it was typed, with their offsets."""
 
 import html
 import unicodedata
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice, pairwise, takewhile
-from operator import itemgetter
-from typing import Self
+from typing import NamedTuple, Self
 
 import regex
 
-from quadgen.quads import Span
+from quadgen.languages import is_foreign
+from quadgen.quads import Quad, Review, Span
 
 MAX_REVIEW_CHARS = 100_000
 MAX_SENTENCE_WORDS = 120
@@ -48,30 +47,7 @@ _ABBREVIATIONS = frozenset({"mr", "mrs", "ms", "dr", "st", "mt", "vs", "approx",
 _UNITS = frozenset(
     {"min", "mins", "hr", "hrs", "sec", "oz", "lb", "lbs", "ft", "sq", "yr", "yrs", "mo", "etc"}
 )
-_ADDRESS_ENDS = frozenset(
-    [
-        "com",
-        "org",
-        "net",
-        "gov",
-        "edu",
-        "io",
-        "co",
-        "uk",
-        "ca",
-        "au",
-        "de",
-        "in",
-        "js",
-        "exe",
-        "pdf",
-        "jpg",
-        "png",
-        "txt",
-        "doc",
-        "zip",
-    ]
-)
+_ADDRESS_END = regex.compile("com|org|net|gov|edu|io|co|uk|ca|au|de|in|js|exe|pdf|jpg|png|txt|doc|zip")
 _ANSWERS = frozenset(
     {"no", "nope", "not", "nah", "never", "hardly", "yes", "yep", "absolutely", "definitely"}
 )
@@ -143,7 +119,7 @@ class View:
     def with_negated(self, run: Run) -> Run:
         """A run that stops at "doesn't" or "won't even" says nothing, so it gains what is negated."""
         first, stop = run
-        words = _lower(self.words)
+        words = [word.lower() for word in self.words]
         if words[stop - 1] not in _NEGATIONS and words[max(first, stop - 2) : stop] != ["n't", "even"]:
             return run
         following = takewhile(lambda word: is_word(word) and word not in _CLAUSE_STARTS, words[stop:])
@@ -151,35 +127,6 @@ class View:
         while added and added[-1] in _NOT_LAST:
             added.pop()
         return first, stop + len(added)
-
-    def locate(self, span: Span) -> list[Run]:
-        """Where a labelled span stands as whole words: at its offsets, or else wherever its words do."""
-        wanted = View.of(span.text)
-        if not wanted.words:
-            return []
-        # Alone, the `'s` of "'s place" is a quote and a letter. After a word it is half a contraction,
-        # and so is the `' t` that a benchmark cuts out of "isn ' t".
-        before = "an" if _lower(wanted.words[:2]) == ["'", "t"] else "a "
-        readings = wanted.words, View.of(before + span.text).words[1:]
-        if span.start is not None:
-            first = bisect_left(self.starts, span.start + wanted.starts[0])
-            for words in readings:
-                if self.words[first : first + len(words)] == words:
-                    return [(first, first + len(words))]
-        for words in readings:
-            if found := _occurrences(words, self.words) or _occurrences(_lower(words), _lower(self.words)):
-                return found
-        return []
-
-    def place(self, aspect: Span | None, opinion: Span | None) -> tuple[Span | None, Span | None]:
-        """A quad's two spans with offsets. One that is implicit, or is not whole words here, is None."""
-        spans = aspect, opinion
-        runs = closest(*(self.locate(span) if span else [] for span in spans))
-        first, second = (
-            span if span and span.start is not None else run and self.span(run)
-            for span, run in zip(spans, runs, strict=True)
-        )
-        return first, second
 
     def sentences(self) -> list[Run]:
         """Runs that cover every word once: sentences, and windows of those that are too long."""
@@ -255,7 +202,9 @@ class View:
             return False
         if after[0].isupper():
             return True
-        is_address = marks == ["."] and self._touches(index) and (after in _ADDRESS_ENDS or before == "www")
+        is_address = (
+            marks == ["."] and self._touches(index) and (before == "www" or _ADDRESS_END.fullmatch(after))
+        )
         return not (is_address or ".." in stops or marks[-1] in _CLOSERS or before.lower() in _UNITS)
 
     def _windows(self, first: int, stop: int) -> Iterator[Run]:
@@ -266,6 +215,52 @@ class View:
             yield first, cut
             first = cut
         yield first, stop
+
+
+class Segments(NamedTuple):
+    """What a model is given of a review, or why it is given nothing."""
+
+    views: list[View]
+    skipped: str | None = None
+
+    def result(self, review: Review, quads_of: Callable[[View], list[Quad]]) -> Review:
+        quads = [
+            replace(quad, evidence=view.span((0, len(view.words))))
+            for view in self.views
+            for quad in quads_of(view)
+        ]
+        return replace(review, quads=None if self.skipped else quads, pairs=None, skipped=self.skipped)
+
+
+def segment(
+    review: Review,
+    can_read: Callable[[list[str]], bool],
+    pieces: Callable[[View], Segments],
+    *,
+    languages: Collection[str] = (),
+    sees_emoji: bool = False,
+    view_of: Callable[[str], View] = View.of,
+) -> Segments:
+    """`pieces` cuts the whole review into what the model takes at once."""
+    if review.skipped and not review.text:  # a row that its reader passed over
+        return Segments([], review.skipped)
+    if len(review.text) > MAX_REVIEW_CHARS:
+        return Segments([], f"longer than {MAX_REVIEW_CHARS:,} characters")
+    whole = view_of(review.text)
+    if not can_read(whole.words):
+        return Segments([], "in a script that the model cannot read")
+    views, skipped = pieces(whole)
+    # Given nothing that it can read, a model would invent a quad.
+    views = [view for view in views if any(map(is_word, view.words)) and can_read(view.words)]
+    if whole.words and not views:
+        return Segments([], skipped or "no words that the model can read")
+    if views and is_foreign(review.text, languages):
+        return Segments([], "in a language that the model was not trained on")
+    return Segments(views if sees_emoji else [view.without_emoji() for view in views])
+
+
+def in_sentences(whole: View) -> Segments:
+    return Segments([whole.part(run) for run in whole.sentences()])
 
 
 def without_half_characters(text: str) -> str:
@@ -280,33 +275,6 @@ def is_word(word: str) -> bool:
 
 def is_emoji(word: str) -> bool:
     return word >= "\u2190" and unicodedata.category(word[0]) in ("So", "Cn")
-
-
-def closest(aspects: Sequence[Run], opinions: Sequence[Run]) -> tuple[Run | None, Run | None]:
-    """Choose among the occurrences of a quad's two spans: the nearest pair, and of equals the earliest."""
-    if not aspects or not opinions:
-        return next(iter(aspects), None), next(iter(opinions), None)
-
-    def distance(pair: tuple[Run, Run]) -> tuple[bool, int]:
-        gap = max(pair[0][0] - pair[1][1], pair[1][0] - pair[0][1])
-        return gap < 0, abs(gap)  # an overlap is the last resort
-
-    def near(aspect: Run) -> Sequence[Run]:
-        before = bisect_right(opinions, aspect[0], key=itemgetter(1)) - 1
-        return opinions[max(before, 0) : bisect_left(opinions, aspect[1], key=itemgetter(0)) + 1]
-
-    return min(((aspect, opinion) for aspect in aspects for opinion in near(aspect)), key=distance)
-
-
-def _lower(words: list[str]) -> list[str]:
-    return [word.lower() for word in words]
-
-
-def _occurrences(wanted: list[str], words: list[str]) -> list[Run]:
-    size = len(wanted)
-    return [
-        (i, i + size) for i, word in enumerate(words) if word == wanted[0] and words[i : i + size] == wanted
-    ]
 
 
 def without_markup(text: str) -> tuple[str, list[tuple[int, int]]]:

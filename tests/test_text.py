@@ -2,8 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from quadgen.quads import Span
-from quadgen.text import MAX_SENTENCE_WORDS, View, closest, is_word
+from quadgen.text import MAX_SENTENCE_WORDS, View, is_word
 
 
 def sentences(text):
@@ -82,29 +81,6 @@ def test_no_letter_is_lost(text):
     assert all(index in covered for index, char in enumerate(view.text) if char.isalnum())
 
 
-def test_locating():
-    view = View.of("Nice rice, nice Service")
-    assert view.locate(Span("nice")) == [(3, 4)]
-    assert view.locate(Span("NICE")) == [(0, 1), (3, 4)]
-    assert view.locate(Span("ice")) == view.locate(Span(" ")) == []
-    assert View.of("good, good").locate(Span("good", 6, 10)) == [(2, 3)]
-
-
-def test_repeated_words_take_the_nearest_occurrence():
-    assert closest([(0, 1), (8, 9)], [(6, 7)]) == ((8, 9), (6, 7))
-    assert closest([(0, 1), (8, 9)], []) == ((0, 1), None)
-
-
-@pytest.mark.parametrize("span", [Span("'s place"), Span("'s place", 4, 12)])
-def test_a_labelled_span_may_begin_with_half_a_contraction(span):
-    assert View.of("Her 's place was tidy").locate(span) == [(1, 3)]
-
-
-@pytest.mark.parametrize("span", [Span("' t bright"), Span("' t bright", 7, 17), Span("n ' t bright")])
-def test_a_span_that_begins_inside_a_negation_takes_all_of_it(span):
-    assert View.of("it isn ' t bright").locate(span) == [(2, 4)]
-
-
 @pytest.mark.parametrize(
     "expected",
     [
@@ -153,21 +129,6 @@ def test_repeated_characters_keep_their_offsets(unit, opening):
     view = View.of(opening + unit * 2000)
     assert view.starts == sorted(view.starts)
     assert sum(stop - first for first, stop in view.sentences()) == len(view.words)
-
-
-@given(*[st.tuples(st.sets(st.integers(0, 20), min_size=1), st.integers(1, 3))] * 2)
-def test_the_nearest_pair_is_that_of_a_full_search(first, second):
-    aspects, opinions = (
-        [(start, start + size) for start in sorted(starts)] for starts, size in (first, second)
-    )
-    gaps = {(a, o): max(a[0] - o[1], o[0] - a[1]) for a in aspects for o in opinions}
-    assert closest(aspects, opinions) == min(gaps, key=lambda pair: (gaps[pair] < 0, abs(gaps[pair])))
-
-
-def test_placing_gives_offsets_to_spans_that_lack_them():
-    view = View.of("Good tea. The soup wasn't good")
-    assert view.place(Span("soup"), Span("n't good")) == (Span("soup", 14, 18), Span("wasn't good", 19, 30))
-    assert view.place(Span("rice"), None) == (None, None)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Cut a stream of reviews into pieces of work. Sizes are in characters, which decoding time follows."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from quadgen.quads import Review
 
@@ -9,9 +10,9 @@ FULL_CHUNK = 80_000
 # So that a result, or a fault in the model, shows within seconds.
 FIRST_CHUNK = 1_500
 # Less than this is not worth another process.
-SMALLEST_SHARE = 5_000
+SMALLEST_SHARE = 3_000
 # A chunk ends in a few half-empty steps, so shorter ones would cost speed.
-CHUNK_SECONDS = 8
+CHUNK_SECONDS = 4
 # Charged for every review, so that a run of empty ones fills a chunk too.
 _PER_REVIEW = 10
 
@@ -44,6 +45,13 @@ def rounds(reviews: Iterable[Review], workers: int, pace: Pace | None = None) ->
     while ahead:
         yield _share(ahead, workers)
         ahead = take_round()
+
+
+def read_ahead(reviews: Iterable[Review], size: int) -> tuple[Iterator[Review], bool]:
+    """The same reviews, and whether they come to so many characters."""
+    stream = iter(reviews)
+    ahead = _take(stream, size)
+    return chain(ahead, stream), _size(ahead) >= size
 
 
 def _share(reviews: Chunk, workers: int) -> list[Chunk]:

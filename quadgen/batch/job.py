@@ -6,13 +6,12 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from importlib.metadata import version
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
-from quadgen.batch.journal import Journal, precision_used
+from quadgen.batch.journal import Journal
 from quadgen.batch.progress import Summary, progress, suggesting_fast
-from quadgen.batch.workers import Precision
 from quadgen.errors import QuadgenError
 from quadgen.files import writing_to
 from quadgen.formats import check_writable, to_record, write_reviews
@@ -53,10 +52,11 @@ class Predictor(Protocol):
     """`Workers` or `Ranks`."""
 
     folder: Path
-    precision: Precision
     device: str
 
     def predict(self, reviews: Iterable[Review], **options: Any) -> Iterator[Review]: ...
+
+    def precision_used(self) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -90,32 +90,36 @@ class Job:
                     "Add --resume to finish it, or delete that file to start afresh."
                 )
             with checked(reviews, output.parent) as rows:
-                done = self._begin(journal, rows, resume)
+                done = self._resume(journal, rows) if resume else None
                 with _keeping(journal):
-                    with closing(self._predict_from(done, rows)) as results:
-                        journal.extend(results)
+                    with closing(self._predict_from(done or 0, rows)) as results:
+                        first = list(islice(results, 1))  # by now the precision is known without a wait
+                        if done is None:
+                            journal.start(self._identity(rows))
+                        journal.extend(chain(first, results))
                     with closing(progress(journal.results(rows), "Writing", rows.count)) as results:
                         write_reviews(summary.counting(results), output)
             journal.path.unlink()
         return summary
 
-    def _begin(self, journal: Journal, rows: Checked, resume: bool) -> int:
-        """Open the journal, and say how many reviews it has already."""
-        run = {
+    def _resume(self, journal: Journal, rows: Checked) -> int | None:
+        """How many reviews the journal has already, if there is one."""
+        if not journal.has_results():
+            logger.info("There is no unfinished run to resume: starting from the first row.")
+            return None
+        done = journal.resume(self._identity(rows))
+        logger.info("Resuming after %s of %s reviews.", f"{done:,}", f"{rows.count:,}")
+        return done
+
+    def _identity(self, rows: Checked) -> dict[str, Any]:
+        return {
             "the input": rows.digest,
             "the model": _model_digest(self.predictor.folder),
             "quadgen's version": version("quadgen"),
             **self.options.as_flags(),
-            "--precision": precision_used(self.predictor),
+            # On another machine `auto` may stand for another, with other results.
+            "--precision": self.predictor.precision_used(),
         }
-        if journal.has_results():
-            done = journal.resume(run)
-            logger.info("Resuming after %s of %s reviews.", f"{done:,}", f"{rows.count:,}")
-            return done
-        if resume:
-            logger.info("There is no unfinished run to resume: starting from the first row.")
-        journal.start(run)
-        return 0
 
     def _predict_from(self, done: int, rows: Checked, quiet: bool = False) -> Generator[Review, None, None]:
         results = self.predict(islice(rows, done, None))
@@ -139,7 +143,7 @@ def _keeping(journal: Journal) -> Iterator[None]:
         if journal.has_results():
             logger.warning("The results so far are in %s. Add --resume to go on from them.", journal.path)
         else:
-            journal.path.unlink()
+            journal.path.unlink(missing_ok=True)
         raise
 
 

@@ -5,17 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from quadgen import resuming
 from quadgen.errors import QuadgenError
 from quadgen.files import remove_partials
 from quadgen.formats import from_record, to_record
-from quadgen.models.folder import BaselineSettings, read_settings
 from quadgen.quads import Review
-
-if TYPE_CHECKING:
-    from quadgen.batch.job import Predictor
 
 _HEADING = "unfinished quadgen run"
 
@@ -84,19 +80,6 @@ class Journal:
                 f"Cannot resume {self._output}: {' and '.join(changes)}. "
                 f"Go back to what the run began with, or delete {self.path} to start afresh."
             )
-
-
-def precision_used(predictor: "Predictor") -> str:
-    """What `auto` stands for here. On another machine it may stand for another, with other results."""
-    if predictor.precision != "auto":
-        return predictor.precision
-    if isinstance(read_settings(predictor.folder), BaselineSettings):
-        return "fp32"
-    import torch
-
-    from quadgen.t5.layers import fastest_precision
-
-    return fastest_precision(torch.device(predictor.device))
 
 
 def _line(record: Mapping[str, Any]) -> bytes:

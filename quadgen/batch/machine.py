@@ -2,11 +2,14 @@
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import psutil
 
 WORKER_BYTES = 1_500_000_000
+_GPU_CONTEXT_BYTES = 700_000_000
+_MAX_GPU_WORKERS = 8
 # A container sees all of its host's cores and memory; its own share is stated here.
 _CGROUP = Path("/sys/fs/cgroup")
 
@@ -23,12 +26,26 @@ def default_device() -> str:
     return resolve_device(None).type
 
 
-def default_workers(model: Path) -> int:
+def default_workers(model: Path, device: str = "cpu") -> int:
     """One for each usable core, as far as the available memory goes."""
     weights = sum(file.stat().st_size for file in model.glob("*.safetensors"))
     # While it loads, a worker holds the checkpoint and a converted copy.
     needed = max(WORKER_BYTES, 2 * weights + WORKER_BYTES // 3)
-    return max(1, min(_cores(), _available_bytes() // needed))
+    count = min(_cores(), _available_bytes() // needed)
+    return max(1, count if device == "cpu" else min(count, _gpu_room(device, weights)))
+
+
+def _gpu_room(device: str, weights: int) -> int:
+    """How many workers fit in half of a GPU's free memory. A cluster may allow a GPU only one process."""
+    if not device.startswith("cuda") or not shutil.which("nvidia-smi"):
+        return 1
+    query = ["nvidia-smi", "--query-gpu=compute_mode", "--format=csv,noheader"]
+    if set(subprocess.run(query, capture_output=True, text=True).stdout.split()) != {"Default"}:
+        return 1
+    from quadgen.t5.devices import MAX_WORKING_BYTES, free_memory, resolve_device
+
+    needed = weights + MAX_WORKING_BYTES + _GPU_CONTEXT_BYTES
+    return min(int(free_memory(resolve_device(device)) / 2 // needed), _MAX_GPU_WORKERS)
 
 
 def _cores() -> int:

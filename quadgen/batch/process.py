@@ -23,6 +23,8 @@ from quadgen.t5.allocator import tune_allocator
 if TYPE_CHECKING:
     from quadgen.extractor import Extractor
 
+Reply = tuple[Chunk, str]  # the results, and the precision that gave them
+
 
 class ExtractorProcess:
     def __init__(self, load: Callable[[], "Extractor"], lifeline: Connection) -> None:
@@ -33,7 +35,7 @@ class ExtractorProcess:
             self._process = context.Process(target=_serve, args=(load, theirs, lifeline), daemon=True)
             self._process.start()
 
-    def predict(self, chunk: Chunk, options: dict[str, Any]) -> Chunk:
+    def predict(self, chunk: Chunk, options: dict[str, Any]) -> Reply:
         try:
             self._pipe.send((chunk, options))
             reply = self._pipe.recv()
@@ -63,18 +65,21 @@ def _serve(load: Callable[[], "Extractor"], pipe: Connection, lifeline: Connecti
 
     @cache
     def extractor() -> "Extractor":
-        loaded = load()
-        gc.freeze()  # or every full collection would go through all of torch's objects again
-        return loaded
+        gc.disable()  # or collections would go through all of torch's objects again and again
+        try:
+            return load()
+        finally:
+            gc.freeze()
+            gc.enable()
 
     with suppress(EOFError, OSError):  # the parent has gone
         while True:
             pipe.send(_reply(extractor, *pipe.recv()))
 
 
-def _reply(extractor: Callable[[], "Extractor"], chunk: Chunk, options: dict[str, Any]) -> Chunk | Exception:
+def _reply(extractor: Callable[[], "Extractor"], chunk: Chunk, options: dict[str, Any]) -> Reply | Exception:
     try:
-        return extractor().predict(chunk, **options)
+        return extractor().predict(chunk, **options), extractor().precision
     except (QuadgenError, OSError) as error:
         return error
 

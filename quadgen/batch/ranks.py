@@ -68,6 +68,9 @@ class Ranks:
                     raise share
                 yield from share
 
+    def precision_used(self) -> str:
+        return self._extractor.precision
+
     def serve(self) -> None:
         """Do this rank's share of each round until the first rank has finished."""
         while work := _broadcast(None):

@@ -1,9 +1,12 @@
-"""Predict on every core: a process of one thread for each, which beats one process of many threads."""
+"""Predict in several processes of one thread each.
+
+On a CPU they beat one process of many threads. On a GPU, one process's Python could not keep it busy.
+"""
 
 import multiprocessing
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property, partial
 from itertools import chain
@@ -12,7 +15,7 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from quadgen.batch import machine
-from quadgen.batch.chunks import Chunk, Pace, rounds
+from quadgen.batch.chunks import Chunk, Pace, read_ahead, rounds
 from quadgen.batch.process import ExtractorProcess
 from quadgen.models import folder as model_folder
 from quadgen.models import hub
@@ -24,9 +27,12 @@ if TYPE_CHECKING:
 
 Precision = Literal["auto", "fp32", "bf16", "int8"]
 
+# Characters. One process has done fewer on a GPU before others could have started.
+_WORTH_SHARING_A_GPU = 1_000_000
+
 
 class Workers:
-    """`Extractor.predict` for a stream of any length: in worker processes on a CPU, in this one on a GPU.
+    """`Extractor.predict` for a stream of any length.
 
     Processes start as work arrives for them. They import the main script anew, so it needs the
     usual `if __name__ == "__main__":`.
@@ -45,8 +51,9 @@ class Workers:
         self.device = device or machine.default_device()
         # An adapter's base is fetched here, once, and is what takes the memory.
         weights = adapter.base_folder() if (adapter := Adapter.find(self.folder)) else self.folder
-        self.count = (count or machine.default_workers(weights)) if self.device == "cpu" else 1
+        self.count = count or machine.default_workers(weights, self.device)
         self._pace = Pace()
+        self._precision_used: str | None = None
 
     def __enter__(self) -> Self:
         # Nothing is sent on this pipe. Workers stop when it closes, as it does even if we are killed.
@@ -64,38 +71,42 @@ class Workers:
 
     def predict(self, reviews: Iterable[Review], **options: Any) -> Iterator[Review]:
         """Yield one result for each review, in order, reading only a few chunks ahead."""
-        chunks = chain.from_iterable(
-            rounds(reviews, self.count, self._pace if self.device == "cpu" else None)
-        )
-        if self.device == "cpu":
-            yield from self._predict_in_workers(chunks, options)
-        else:
-            for chunk in chunks:
-                yield from self._own_extractor.predict(chunk, **options)
-
-    def _predict_in_workers(self, chunks: Iterable[Chunk], options: dict[str, Any]) -> Iterator[Review]:
+        if self.device != "cpu" and not self._processes:
+            reviews, is_long = read_ahead(reviews, _WORTH_SHARING_A_GPU)
+            if self.count == 1 or not is_long:
+                for chunk in chain.from_iterable(rounds(reviews, 1)):
+                    self._precision_used = self._own_extractor.precision
+                    yield from self._own_extractor.predict(chunk, **options)
+                return
         pending: deque[Future[Chunk]] = deque()
-        for chunk in chunks:
+        for chunk in chain.from_iterable(rounds(reviews, self.count, self._pace)):
             pending.append(self._threads.submit(self._hand_over, chunk, options))
             if len(pending) > 2 * self.count:
                 yield from pending.popleft().result()
         while pending:
             yield from pending.popleft().result()
 
+    def precision_used(self) -> str:
+        """What `auto` stands for here. Before the first result, it takes loading the model to learn that."""
+        if self._precision_used is None:
+            list(self.predict([Review("")]))
+        return str(self._precision_used)
+
     def _hand_over(self, chunk: Chunk, options: dict[str, Any]) -> Chunk:
-        thread = threading.get_ident()
-        if thread not in self._processes:
-            load = partial(load_extractor, self.folder, self.precision, "cpu")
-            self._processes[thread] = ExtractorProcess(load, self._workers_end)
-            return self._processes[thread].predict(chunk, options)  # untimed, as it loads the model too
-        started = monotonic()
-        results = self._processes[thread].predict(chunk, options)
-        self._pace.record(chunk, monotonic() - started)
+        thread, started = threading.get_ident(), monotonic()
+        if is_new := thread not in self._processes:
+            self._processes[thread] = ExtractorProcess(self._loader(), self._workers_end)
+        results, self._precision_used = self._processes[thread].predict(chunk, options)
+        if not is_new:  # which loads the model too
+            self._pace.record(chunk, monotonic() - started)
         return results
+
+    def _loader(self) -> Callable[[], "Extractor"]:
+        return partial(load_extractor, self.folder, self.precision, self.device)
 
     @cached_property
     def _own_extractor(self) -> "Extractor":
-        return load_extractor(self.folder, self.precision, self.device)
+        return self._loader()()
 
 
 def load_extractor(folder: Path, precision: Precision, device: str) -> "Extractor":

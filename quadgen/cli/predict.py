@@ -51,7 +51,9 @@ logger = logging.getLogger(__name__)
     help="Default: the fastest that the hardware has. fp32 is the reference.",
 )
 @click.option("--device", help="cpu, cuda, cuda:1, mps, ... Default: a GPU if there is one.")
-@click.option("--workers", type=click.IntRange(min=1), help="Processes on a CPU. Default: one a core.")
+@click.option(
+    "--workers", type=click.IntRange(min=1), help="Processes. Default: one a core, as far as memory goes."
+)
 def command(
     sources: tuple[str, ...],
     texts: tuple[str, ...],

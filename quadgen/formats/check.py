@@ -9,6 +9,7 @@ from itertools import combinations
 from quadgen.formats.source import BAD_ROW
 from quadgen.formats.tables.columns import printable
 from quadgen.quads import SPAN_ELEMENTS, Review, Schema, Span, label_key
+from quadgen.spans import locate
 from quadgen.text import View
 
 UnknownCharacters = Callable[[str], list[str]]
@@ -99,7 +100,7 @@ def lost_spans(review: Review) -> list[Span]:
         spaced = f" {review.text.translate(_PUNCTUATION)} "
         spans = [s for s in spans if not (s.text.replace(" ", "").isalnum() and f" {s.text} " in spaced)]
     view = View.of(review.text) if spans else None
-    return [span for span in spans if view and not view.locate(span)]
+    return [span for span in spans if view and not locate(view, span)]
 
 
 def _block(title: str, lines: Iterable[str]) -> Iterator[str]:

@@ -9,6 +9,7 @@ from quadgen.errors import QuadgenError
 from quadgen.formats.json_text import plain
 from quadgen.formats.tables.columns import number, whole_number
 from quadgen.quads import ELEMENTS, PAIR_ELEMENTS, SPAN_ELEMENTS, Pair, Quad, Review, Span
+from quadgen.spans import with_offsets
 from quadgen.text import View
 
 _KEYS = ("row", "text", "fields", "quads", "skipped")
@@ -164,7 +165,7 @@ def placed(quad: Quad, review: Review) -> tuple[Span | None, Span | None]:
     spans = quad.aspect, quad.opinion
     if all(span.start is not None for span in quad.spans):
         return spans
-    found = View.of(review.text).place(*spans)
+    found = with_offsets(View.of(review.text), *spans)
     for span, place in zip(spans, found, strict=True):
         if span and not place:
             raise QuadgenError(

@@ -1,6 +1,7 @@
 """A T5 with its template: reviews in, quads out."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -8,24 +9,33 @@ from typing import Self
 
 import torch
 
-from quadgen.decoding.decoder import Decoder
+from quadgen.decoding import selection
+from quadgen.decoding.search import NBest, Search, beam_search, greedy_search, path_search, run_searches
 from quadgen.decoding.selection import Scored
 from quadgen.matching import quad_key
 from quadgen.models.adapter import Adapter, load_tokenizer
 from quadgen.models.folder import Settings
 from quadgen.models.options import PredictOptions
-from quadgen.models.system import Segments, System, in_sentences, segment
+from quadgen.models.system import System
 from quadgen.quads import Quad, Review
+from quadgen.t5.engine import Engine, Past
 from quadgen.t5.inference import T5
 from quadgen.t5.layers import Precision
 from quadgen.t5.weights import Weights, read_updates
 from quadgen.targets.format import TargetFormat
+from quadgen.targets.grammar import Grammar
 from quadgen.targets.tokenizer import MAX_SOURCE_TOKENS, WordTokenizer
-from quadgen.text import View
+from quadgen.text import Segments, View, in_sentences, segment
+
+logger = logging.getLogger(__name__)
+Words = Sequence[str]
+
+# No quad begins after this many tokens of a target, which bounds the memory that one sentence can take.
+MAX_TARGET_TOKENS = 2048
 
 
 class Generative(System):
-    def __init__(self, model: T5, tokenizer: WordTokenizer, settings: Settings) -> None:
+    def __init__(self, model: Engine, tokenizer: WordTokenizer, settings: Settings) -> None:
         self._model, self._tokenizer, self.settings = model, tokenizer, settings
         # Building a grammar would cost a service more than decoding its one review.
         self._decoder: tuple[TargetFormat, Decoder] | None = None
@@ -57,7 +67,7 @@ class Generative(System):
         read = [
             segment(
                 review,
-                self._tokenizer,
+                self._tokenizer.can_read,
                 in_sentences if split and not review.whole else self._whole,
                 languages=self.settings.languages,
                 sees_emoji=target_format.sees_emoji,
@@ -91,6 +101,62 @@ class Generative(System):
         if len(self._tokenizer.words(view.words)) > MAX_SOURCE_TOKENS:
             return Segments([], f"longer than {MAX_SOURCE_TOKENS:,} tokens and not to be split")
         return Segments([view])
+
+
+class Decoder:
+    """Sentences in, scored quads out, by the search and the selection that a format calls for."""
+
+    def __init__(self, model: Engine, target_format: TargetFormat, tokenizer: WordTokenizer) -> None:
+        self._engine, self._format, self._tokenizer = model, target_format, tokenizer
+        self._grammar = Grammar(target_format, tokenizer.word, tokenizer.end, MAX_TARGET_TOKENS)
+        # A prompted model is decoded once for each order; any other picks its own.
+        self._views = (
+            [(order,) for order in target_format.orders] if target_format.prompted else [target_format.orders]
+        )
+        self._prompts = [target_format.prompt(orders[0]) for orders in self._views]
+
+    def decode(
+        self, sentences: Sequence[Words], beams: int, min_shares: Sequence[float | None]
+    ) -> list[list[Scored]]:
+        """For each of the thresholds, each sentence's quads. One search serves them all."""
+        size = len(self._views)
+        count = len(sentences) * size
+        readings: list[list[Scored]] = [[{}] * count for _ in min_shares]
+        for number, n_bests in self._search(sentences, beams):
+            for views, min_share in zip(readings, min_shares, strict=True):
+                views[number] = self._select(n_bests, beams, min_share)
+            words, quads = sentences[number // size], n_bests[-1][0].quads
+            if self._grammar.limits(words).are_reached(quads):
+                logger.warning("Stopped at the limit, after %d quads, in: %s", len(quads), " ".join(words))
+        return [[selection.by_vote(views[i : i + size]) for i in range(0, count, size)] for views in readings]
+
+    def accepted_paths(self, sentences: Sequence[Words], beams: int) -> list[Scored]:
+        """For each sentence, every path that the search accepts, with its near repeats."""
+        found, tokens = dict(self._search(sentences, beams)), self._grammar.verdict_tokens
+        return [selection.accepted_paths(found[number][0], tokens) for number in range(len(sentences))]
+
+    def _search(self, sentences: Sequence[Words], beams: int) -> Iterator[tuple[int, list[NBest]]]:
+        """Each sentence is numbered once for each view."""
+        sources = [
+            self._tokenizer.sequence([*words, *prompt]) for words in sentences for prompt in self._prompts
+        ]
+        token = self._engine.start_token
+
+        def start(number: int, past: Past) -> Search:
+            sentence, view = divmod(number, len(self._views))
+            state = self._grammar.start(sentences[sentence], self._views[view])
+            if self._format.template.verdict:
+                return path_search(state, past, token, beams)
+            return greedy_search(state, past, token) if beams == 1 else beam_search(state, past, token, beams)
+
+        return run_searches(self._engine, sources, start, beams)
+
+    def _select(self, n_bests: list[NBest], beams: int, min_share: float | None) -> Scored:
+        if self._format.template.verdict:
+            return selection.by_paths(n_bests[0], self._grammar.verdict_tokens, min_share)
+        if beams == 1:
+            return selection.by_own_tokens(n_bests[0][0], self._grammar.closers)
+        return selection.by_beam_share(n_bests, min_share)
 
 
 def read_weights(folder: Path) -> Weights:

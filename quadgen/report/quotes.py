@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from quadgen.quads import Review, Span
+from quadgen.spans import with_offsets
 from quadgen.text import View, without_markup
 
 _CONTEXT = 120  # characters on each side of a span
@@ -37,7 +38,7 @@ def places(review: Review) -> Iterator[Place]:
             if view is None:
                 view = View.of(review.text)
                 sentences = [_range(view.span(run)) for run in view.sentences()]
-            spans = view.place(*spans)
+            spans = with_offsets(view, *spans)
         aspect, opinion = map(_range, spans)
         if passage:
             parts = [passage]

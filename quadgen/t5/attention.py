@@ -54,7 +54,7 @@ class PositionBias(NamedTuple):
 
 class Ragged:
     def __init__(self, queries: Indices, keys: Lists, like: Tensor, bias: PositionBias | None = None) -> None:
-        """Row i has `queries[i]` queries. Its keys index a table with the heads, type and device of `like`."""
+        """Row i has `queries[i]` queries. Its keys index a table of the same kind as `like`."""
         positions = np.repeat(keys.lengths - queries, queries) + _count_up(queries)
         seen = positions + 1 if bias and bias.is_causal else np.repeat(keys.lengths, queries)
         by_distance = bias.by_distance if bias else like.new_zeros(like.shape[2], 1)

@@ -62,14 +62,16 @@ def _check_cuda(name: str, index: int) -> None:
 
 def working_memory(device: torch.device) -> float:
     """The bytes that decoding may use beyond the weights, which are on the device already."""
-    if device.type == "cuda":
-        held_for_reuse = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-        free = torch.cuda.mem_get_info(device)[0] + held_for_reuse
-    elif device.type == "mps":
-        free = torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()
-    else:
+    if device.type not in ("cuda", "mps"):
         return MAX_WORKING_BYTES
-    return min(max(free, 0) * _SHARE_OF_FREE_MEMORY, MAX_WORKING_BYTES)
+    return min(free_memory(device) * _SHARE_OF_FREE_MEMORY, MAX_WORKING_BYTES)
+
+
+def free_memory(gpu: torch.device) -> int:
+    if gpu.type == "mps":
+        return max(torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory(), 0)
+    held_for_reuse = torch.cuda.memory_reserved(gpu) - torch.cuda.memory_allocated(gpu)
+    return torch.cuda.mem_get_info(gpu)[0] + held_for_reuse
 
 
 def is_out_of_memory(error: BaseException) -> bool:

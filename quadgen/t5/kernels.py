@@ -39,7 +39,7 @@ def _dot(a: Floats, b: Floats) -> np.float32:
 
 @_compiled
 def _reach(row: Floats) -> np.float32:
-    """The greatest magnitude. Without their signs, floats are ordered as integers are, which compare faster."""
+    """The greatest magnitude. Without its sign a float sorts as an integer, which compares faster."""
     bits, most = row.view(np.int32), np.int32(0)
     for i in range(len(bits)):
         most = max(most, np.int32(bits[i] & _ALL_BUT_SIGN))
@@ -63,7 +63,7 @@ def quantise_weights(weight: Floats, limit_pairs: bool, codes: NDArray[np.int8],
 def quantise(
     x: Floats, gain: Floats, epsilon: float, zero: int, codes: NDArray[np.uint8], scales: Floats
 ) -> None:
-    """Each row as bytes around `zero`, and their scale. Unless `gain` is empty, T5's layer norm comes first."""
+    """Each row as bytes around `zero`, and a scale. Unless `gain` is empty, the layer norm comes first."""
     levels, offset, gained = np.float32(255 - zero), np.float32(zero + 0.5), np.empty_like(gain)
     for number in range(len(x)):
         row, out, rms = x[number], codes[number], 1.0

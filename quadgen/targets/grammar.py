@@ -12,9 +12,9 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from quadgen.errors import QuadgenError
 from quadgen.quads import SPAN_ELEMENTS
+from quadgen.spans import closest
 from quadgen.targets.format import TargetFormat
 from quadgen.targets.sentences import IndexedQuad
-from quadgen.text import closest
 
 Token = TypeVar("Token", bound=Hashable)
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from quadgen.quads import Quad, Review, Span
-from quadgen.text import Run, View, closest, is_emoji
+from quadgen.spans import closest, locate
+from quadgen.text import Run, View, is_emoji
 
 logger = logging.getLogger(__name__)
 _MAX_SHOWN = 20
@@ -72,7 +73,7 @@ def place(quad: Quad, view: View) -> IndexedQuad | Span:
     """Find a quad's spans among the words, or return the span that is not there."""
     found = []
     for span in (quad.aspect, quad.opinion):
-        found.append([] if span is None else view.locate(span))
+        found.append([] if span is None else locate(view, span))
         if span is not None and not found[-1]:
             return span
     aspect, opinion = closest(*found)

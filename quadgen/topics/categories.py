@@ -9,6 +9,7 @@ from torch import Tensor
 
 from quadgen.models.options import OTHER, Category
 from quadgen.quads import Quad, Review, Span, label_key, with_category
+from quadgen.spans import with_offsets
 from quadgen.text import View
 from quadgen.topics import encoder
 from quadgen.topics.encoder import Passage, PhraseEncoder
@@ -53,7 +54,7 @@ def passage(quad: Quad, text: str) -> Passage:
     spans, sentence = quad.spans, quad.evidence
     if sentence is None or any(span.start is None for span in (sentence, *spans)):
         view, sentences = _split(text)
-        spans = [span for span in view.place(quad.aspect, quad.opinion) if span]
+        spans = [span for span in with_offsets(view, quad.aspect, quad.opinion) if span]
         holding = [s for s in sentences if any(_start(s) <= _start(span) < (s.end or 0) for span in spans)]
         start, end = (_start(holding[0]), holding[-1].end) if holding else (0, len(text))
         sentence = Span(text[start:end], start, end)

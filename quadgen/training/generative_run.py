@@ -11,13 +11,12 @@ from accelerate import Accelerator
 from accelerate.utils import broadcast_object_list
 from torch import Tensor
 
-from quadgen.decoding.decoder import Decoder
 from quadgen.errors import QuadgenError
 from quadgen.models import folder as model_folder
 from quadgen.models import hub, pretrained
 from quadgen.models.adapter import Adapter
 from quadgen.models.folder import Settings
-from quadgen.models.generative import Generative
+from quadgen.models.generative import Decoder, Generative
 from quadgen.t5.inference import T5
 from quadgen.t5.layers import Precision
 from quadgen.t5.weights import Weights

@@ -1,4 +1,4 @@
-"""A language model's labels for real sentences. labels.txt holds digests and offsets, and none of the text."""
+"""A language model's labels for real sentences. labels.txt holds digests and offsets, not their text."""
 
 import hashlib
 from collections.abc import Iterator

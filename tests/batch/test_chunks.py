@@ -39,7 +39,7 @@ def test_chunks_follow_the_pace_within_bounds():
     pace = Pace()
     groups = islice(rounds(repeat(SENTENCE), 1, pace), 1, None)
     counts = []
-    for seconds in (4, 0, 1000):  # for a hundred sentences
+    for seconds in (2, 0, 1000):  # for a hundred sentences
         pace.record([SENTENCE] * 100, seconds)
         counts.append(len(next(groups)[0]))
-    assert counts == [185, FULL_CHUNK // 100, 50]
+    assert counts == [185, FULL_CHUNK // 100, 30]

@@ -41,6 +41,9 @@ class Predictor:
             self.seen.append(review.row)
             yield result_for(review)
 
+    def precision_used(self):
+        return self.precision
+
 
 @pytest.fixture
 def job(tmp_path):

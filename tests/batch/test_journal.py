@@ -2,18 +2,15 @@ import pytest
 
 from quadgen import QuadgenError, files
 from quadgen.batch.job import Job
-from quadgen.t5 import layers
 from tests.batch.test_job import REVIEWS, Predictor, assert_whole, stop
 
 
-def test_resuming_compares_the_precision_that_auto_stood_for(stub_model, tmp_path, monkeypatch):
-    output, automatic = tmp_path / "quads.jsonl", Job(Predictor(stub_model, "auto"))
-    monkeypatch.setattr(layers, "fastest_precision", lambda device: "int8")
-    stop(automatic, output, at=10)
-    monkeypatch.setattr(layers, "fastest_precision", lambda device: "fp32")  # on another machine
+def test_resuming_compares_the_precision(stub_model, tmp_path):
+    output, job = tmp_path / "quads.jsonl", Job(Predictor(stub_model, "int8"))
+    stop(job, output, at=10)
     with pytest.raises(QuadgenError, match=r"--precision has changed \(it was int8\)"):
-        automatic.to_file(REVIEWS, output, resume=True)
-    Job(Predictor(stub_model, "int8")).to_file(REVIEWS, output, resume=True)
+        Job(Predictor(stub_model, "fp32")).to_file(REVIEWS, output, resume=True)
+    job.to_file(REVIEWS, output, resume=True)
     assert_whole(output)
 
 

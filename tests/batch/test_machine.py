@@ -3,6 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from quadgen.batch import machine
+from quadgen.t5 import devices
 
 GB = 10**9
 
@@ -29,3 +30,24 @@ def test_workers_fit_the_cores_and_the_memory(tmp_path, monkeypatch, available, 
     with (tmp_path / "model.safetensors").open("wb") as file:
         file.truncate(weights * GB)  # sparse
     assert machine.default_workers(tmp_path) == expected
+
+
+@pytest.mark.parametrize(
+    ("device", "modes", "free", "expected"),
+    [
+        ("cuda", "Default\nDefault\n", 80, 8),
+        ("cuda:1", "Default\n", 16, 2),
+        ("cuda", "Default\n", 4, 1),
+        ("cuda", "Default\nExclusive_Process\n", 80, 1),
+        ("cuda", "", 80, 1),
+        ("mps", "Default\n", 80, 1),
+    ],
+)
+def test_workers_take_half_of_a_gpu_that_may_be_shared(tmp_path, monkeypatch, device, modes, free, expected):
+    monkeypatch.setattr(machine, "_cores", lambda: 32)
+    monkeypatch.setattr(machine, "_available_bytes", lambda: 100 * GB)
+    monkeypatch.setattr(machine.shutil, "which", lambda name: name)
+    monkeypatch.setattr(machine.subprocess, "run", lambda *_, **__: SimpleNamespace(stdout=modes))
+    monkeypatch.setattr(devices, "resolve_device", lambda name: name)
+    monkeypatch.setattr(devices, "free_memory", lambda gpu: free * GB)
+    assert machine.default_workers(tmp_path, device) == expected

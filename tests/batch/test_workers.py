@@ -51,10 +51,28 @@ def test_a_failure_in_a_worker_is_explained(stub_model, text, message):
         list(workers.predict(reviews))
 
 
-def test_a_gpu_is_run_in_this_process(stub_model, monkeypatch):
+def test_the_precision_is_the_one_that_the_model_took(stub_model):
+    with Workers(stub_model, 2, "auto", "cpu") as workers:
+        assert workers.precision_used() == "int8"
+
+
+def test_a_long_input_feeds_a_gpu_from_several_processes(stub_model):
+    reviews = [Review(f"describe {'x' * 1000}", row=row) for row in range(1200)]
+    with Workers(stub_model, 2, device="cuda:1") as workers:
+        results = list(workers.predict(reviews))
+        assert len(multiprocessing.active_children()) == 2
+    assert [(result.row, result.fields["device"]) for result in results] == [
+        (r.row, "cuda:1") for r in reviews
+    ]
+
+
+@pytest.mark.parametrize(("count", "rows"), [(4, 10_000), (1, 50_000)])
+def test_a_short_input_or_one_worker_runs_a_gpu_in_this_process(stub_model, monkeypatch, count, rows):
     loaded = []
 
     class Echo:
+        precision = "bf16"
+
         def __init__(self, folder, precision, device):
             loaded.append(device)
 
@@ -62,8 +80,9 @@ def test_a_gpu_is_run_in_this_process(stub_model, monkeypatch):
             return reviews
 
     monkeypatch.setattr("quadgen.batch.workers.load_extractor", Echo)
-    reviews = [Review("Soup was cold.", row=row) for row in range(10_000)]
-    with Workers(stub_model, 4, device="cuda:1") as workers:
+    reviews = [Review("Soup was cold.", row=row) for row in range(rows)]
+    with Workers(stub_model, count, device="cuda:1") as workers:
         assert list(workers.predict(reviews)) == reviews
+        assert workers.precision_used() == "bf16"
         assert not multiprocessing.active_children()
     assert loaded == ["cuda:1"]

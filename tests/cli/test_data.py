@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from quadgen.cli import main
 from quadgen.formats.check import Check, lost_spans
 from quadgen.quads import Quad, Review, Span
+from quadgen.spans import locate
 from quadgen.text import View
 
 LABELS = """id,text,aspect,category,opinion,sentiment
@@ -81,7 +82,7 @@ WORDS = st.lists(st.sampled_from(["is", "n", "t", "s", "'", "can", "not", "5", "
 def test_the_quick_look_for_a_span_agrees_with_training(before, words, after):
     span = Span("".join(words[:3]))
     text = "".join([*before[:4], span.text, *after[:4]])
-    assert bool(lost_spans(Review(text, [Quad(span)]))) == (not View.of(text).locate(span))
+    assert bool(lost_spans(Review(text, [Quad(span)]))) == (not locate(View.of(text), span))
 
 
 def test_convert_takes_several_files_and_overwrites_none_in_a_folder():

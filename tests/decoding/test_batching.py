@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from quadgen import QuadgenError
-from quadgen.decoding.batching import run_searches
+from quadgen.decoding.search import run_searches
 from quadgen.t5 import inference
 from quadgen.t5.engine import Row
 from quadgen.t5.inference import T5
@@ -75,7 +75,7 @@ def test_targets_that_outgrow_the_cache_halve_the_batch_too(monkeypatch, caplog)
     roomy = results(T5(WEIGHTS, "fp32", CPU), SOURCES[:20], wordy)
     monkeypatch.setattr(inference, "working_memory", lambda device: 400_000)
     engine = T5(WEIGHTS, "fp32", CPU)
-    with caplog.at_level("DEBUG", "quadgen.decoding.batching"):
+    with caplog.at_level("DEBUG", "quadgen.decoding.search"):
         assert results(engine, SOURCES[:20], wordy) == about(roomy)
     assert "The cache is full" in caplog.text and engine._cache.slots <= engine.batch_tokens + 8
 

@@ -3,8 +3,7 @@ import math
 import pytest
 import torch
 
-from quadgen.decoding.batching import run_searches
-from quadgen.decoding.search import beam_search, greedy_search, path_search
+from quadgen.decoding.search import beam_search, greedy_search, path_search, run_searches
 from quadgen.quads import Schema
 from quadgen.t5.inference import T5
 from quadgen.t5.weights import Weights

@@ -2,6 +2,7 @@ import pytest
 
 from quadgen.formats import read_labelled
 from quadgen.quads import Quad, Review, Span
+from quadgen.spans import locate
 from quadgen.text import View
 from recipes.builtin import corpus, labelled, raw, sentences
 
@@ -37,7 +38,7 @@ def test_written_labels_are_in_their_sentences_and_apart_from_the_check_set():
     assert len(sentences.check_set()) == 300
     assert not {labelled.letters(review.text) for review in written} & sentences.checked()
     spans = [(review.text, span) for review in written for quad in review.quads for span in quad.spans]
-    assert sum(not View.of(text).locate(span) for text, span in spans) < len(spans) / 200
+    assert sum(not locate(View.of(text), span) for text, span in spans) < len(spans) / 200
 
 
 @pytest.mark.parametrize(("expected", "kept"), [("negative", False), ("positive", True), (None, True)])

@@ -7,7 +7,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from quadgen.decoding.decoder import MAX_TARGET_TOKENS
+from quadgen.models.generative import MAX_TARGET_TOKENS
 from quadgen.t5.devices import MAX_WORKING_BYTES
 from quadgen.t5.engine import Row
 from quadgen.t5.inference import T5

@@ -95,7 +95,7 @@ def test_the_saved_weights_are_the_best_epochs(flags, tmp_path, monkeypatch, rev
     name, seen = "encoder.block.0.layer.0.SelfAttention.k", []
 
     def dev_score(task):
-        seen.append(Weights.of(task.t5.model)[name].clone())
+        seen.append(Weights.of(task.t5.model)[name].to("cpu", copy=True))
         return scores[len(seen) - 1]
 
     monkeypatch.setattr(Generation, "dev_score", dev_score)
@@ -192,8 +192,8 @@ def test_the_saved_model_is_the_trained_one(flags, tmp_path, monkeypatch, family
     torch.testing.assert_close(loaded.output, untrained.output)
     read = read_weights(tmp_path / "model")
     for name in ("encoder.block.0.layer.0.SelfAttention.k", "decoder.block.1.layer.2.DenseReluDense.wo"):
-        torch.testing.assert_close(loaded[name], trained[name])
-        torch.testing.assert_close(read[name], trained[name])
+        torch.testing.assert_close(loaded[name], trained[name].cpu())
+        torch.testing.assert_close(read[name], trained[name].cpu())
         assert not torch.equal(loaded[name], untrained[name])
 
 
@@ -231,9 +231,10 @@ def test_an_adapter_works_over_a_base_without_safetensors_and_with_its_tokenizer
     assert Extractor.from_pretrained(tmp_path / "model", precision="fp32").predict(["Cold soup."]) == before
 
 
-@pytest.mark.skipif(not has_int8(torch.device("cpu")), reason="int8 is for x86 CPUs")
 @pytest.mark.parametrize("lower", ["int8", "bf16"])
 def test_lora_in_lower_precision_follows_fp32(flags, tmp_path, lower):
+    if lower == "int8" and (torch.cuda.is_available() or not has_int8(torch.device("cpu"))):
+        pytest.skip("int8 is for x86 CPUs")
     assert "needs LoRA" in refusal(flags("full", "--precision", "int8"))
     updates = []
     for precision in ("fp32", lower):

@@ -18,9 +18,8 @@ from quadgen.models.baselines.layers import IGNORED, Words, attend, in_passes, p
 from quadgen.models.baselines.system import Baseline, Stage, Start, words_of
 from quadgen.models.baselines.vectors import WordVectors
 from quadgen.models.folder import BaselineSettings
-from quadgen.models.system import Segments, segment
 from quadgen.quads import PAIR_ELEMENTS, Pair, Review, Span
-from quadgen.text import View
+from quadgen.text import Segments, View, segment
 
 logger = logging.getLogger(__name__)
 
@@ -171,7 +170,9 @@ class Ecpe(Baseline):
                 return Segments([], f"longer than {_MAX_CLAUSES} clauses")
             return Segments(clauses)
 
-        return segment(review, self.tokenizer, pieces, languages=self.settings.languages, view_of=self._view)
+        return segment(
+            review, self.tokenizer.can_read, pieces, languages=self.settings.languages, view_of=self._view
+        )
 
     def _view(self, text: str) -> View:
         return with_known_words(View.of(text), self.labeller.vectors.knows)

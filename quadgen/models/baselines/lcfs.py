@@ -23,6 +23,7 @@ from quadgen.models.baselines.layers import Words, in_passes, padded
 from quadgen.models.baselines.system import SentenceBaseline, Stage, Start, label_number, words_of
 from quadgen.models.folder import BaselineSettings
 from quadgen.quads import Quad, Review
+from quadgen.spans import locate
 from quadgen.targets.sentences import IndexedQuad
 from quadgen.text import Run, View
 
@@ -174,7 +175,7 @@ class Lcfs(SentenceBaseline):
 
     def _place(self, quad: Quad, views: Sequence[View]) -> tuple[Words, Run | None]:
         """The sentence and the words of a quad's aspect: at its offsets, or else where it first occurs."""
-        places = [(view, run) for view in views if quad.aspect for run in view.locate(quad.aspect)]
+        places = [(view, run) for view in views if quad.aspect for run in locate(view, quad.aspect)]
         start = quad.aspect and quad.aspect.start
         places.sort(key=lambda place: place[0].starts[place[1][0]] != start)
         return (words_of(places[0][0], self.settings.lowercase), places[0][1]) if places else ((), None)

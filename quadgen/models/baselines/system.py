@@ -14,11 +14,11 @@ from quadgen.errors import QuadgenError
 from quadgen.models.baselines.layers import Words
 from quadgen.models.folder import BaselineSettings
 from quadgen.models.options import PredictOptions
-from quadgen.models.system import Segments, System, in_sentences, segment
+from quadgen.models.system import System
 from quadgen.quads import Element, Quad, Review, Schema, label_key
 from quadgen.targets.sentences import IndexedQuad, Sentence
 from quadgen.targets.tokenizer import WordTokenizer
-from quadgen.text import View
+from quadgen.text import Segments, View, in_sentences, segment
 
 # Two such sentences, at a token a word, fit an encoder's 512 positions.
 MAX_WORDS = 250
@@ -130,7 +130,7 @@ class SentenceBaseline(Baseline):
 
     def read(self, review: Review, split: bool) -> Segments:
         pieces = in_sentences if split and not review.whole else _whole
-        return segment(review, self.tokenizer, pieces, languages=self.settings.languages)
+        return segment(review, self.tokenizer.can_read, pieces, languages=self.settings.languages)
 
     @torch.no_grad()
     def _predict_with(self, find: Finder, reviews: Sequence[Review], *, split: bool) -> list[Review]:

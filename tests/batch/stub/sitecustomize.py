@@ -15,7 +15,9 @@ from pathlib import Path
 class Extractor:
     @classmethod
     def from_pretrained(cls, folder, *, device, precision):
-        return cls()
+        extractor = cls()
+        extractor.device, extractor.precision = device, "int8" if precision == "auto" else precision
+        return extractor
 
     def predict(self, reviews, **options):
         return [self._predict(review, options) for review in reviews]
@@ -33,9 +35,14 @@ class Extractor:
             Path(os.environ["STUB_WAITING"]).touch()
             time.sleep(0.05)
         if review.text.startswith("describe"):
-            about = {"pid": os.getpid(), "threads": os.environ["OMP_NUM_THREADS"], **options}
+            about = {
+                "pid": os.getpid(),
+                "threads": os.environ["OMP_NUM_THREADS"],
+                "device": self.device,
+                **options,
+            }
             return replace(review, quads=[], fields=about)
-        word = review.text.split()[0]
+        word = review.text.partition(" ")[0]
         return replace(review, quads=[Quad(Span(word, 0, len(word)), "food", None, "positive", 0.5)])
 
 

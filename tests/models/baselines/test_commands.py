@@ -212,13 +212,14 @@ def test_a_resumed_run_gives_the_unbroken_runs_weights(train, tmp_path, monkeypa
     torch.testing.assert_close(weights(tmp_path / "broken"), weights(tmp_path / "whole"), atol=0, rtol=0)
 
 
-def test_two_ranks_train_both_steps_as_one_does(train, tmp_path):
+def test_two_ranks_train_both_steps_as_one_does(train, tmp_path, monkeypatch):
     (recipe := tmp_path / "mine.toml").write_text('extends = "ecpe-indep"\ndropout = 0.0\nlr = 1e-4')
     one, two = (("train", recipe, *train("ecpe", out, "--batch-size", 3)[2:]) for out in ("one", "two"))
+    monkeypatch.setenv("ACCELERATE_USE_CPU", "1")  # a GPU rounds in another way
     run(*one)
     launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--standalone"]
     launch += ["--local-addr=127.0.0.1", "-m", "quadgen", *map(str, two)]
-    environment = os.environ | {"ACCELERATE_USE_CPU": "1", "CUDA_VISIBLE_DEVICES": ""}
+    environment = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
     done = subprocess.run(launch, env=environment, capture_output=True, text=True, timeout=280)
     assert done.returncode == 0, done.stderr
     torch.testing.assert_close(weights(tmp_path / "two"), weights(tmp_path / "one"), atol=2e-5, rtol=0)

@@ -2,8 +2,8 @@ import math
 
 import pytest
 
-from quadgen.decoding import decoder
-from quadgen.decoding.decoder import Decoder
+from quadgen.models import generative
+from quadgen.models.generative import Decoder
 from quadgen.quads import ELEMENTS, Schema
 from quadgen.t5.inference import T5
 from quadgen.t5.weights import Weights
@@ -112,7 +112,7 @@ def test_beams_follow_a_template_whose_quads_end_ambiguously(template, quads, mi
 @pytest.mark.parametrize("beams", [1, 4])
 def test_a_target_past_the_limit_stops_between_quads_with_a_warning(monkeypatch, caplog, beams):
     assert list(decoded("compact", [(1, QUADS)], beams, None)) == QUADS and not caplog.messages
-    monkeypatch.setattr(decoder, "MAX_TARGET_TOKENS", 1)
+    monkeypatch.setattr(generative, "MAX_TARGET_TOKENS", 1)
     assert list(decoded("compact", [(1, QUADS)], beams, None)) == QUADS[:1]
     assert "Stopped at the limit, after 1 quads, in: soup cold" in caplog.text
 
