@@ -10,11 +10,13 @@ from quadgen.formats.source import BAD_ROW
 from quadgen.formats.tables.columns import printable
 from quadgen.quads import SPAN_ELEMENTS, Review, Schema, Span, label_key
 from quadgen.spans import locate
-from quadgen.text import View
+from quadgen.text import View, without_markup
 
 UnknownCharacters = Callable[[str], list[str]]
 _SHOWN = 20  # lines of each list
-_PUNCTUATION = str.maketrans(dict.fromkeys('.,!?;:()"', " , "))
+_WORD_EDGES = ' \n.,!?;:()"'
+_LOOSE_APOSTROPHE = re.compile(r"`| '|' ")  # it may join words across a space, as in "isn ' t"
+_ORDINARY = re.compile(r"[^\W_][\w '/,-]*")
 _NOT_LETTERS = re.compile(r"[\W_]+")
 
 
@@ -95,12 +97,24 @@ class Check:
 def lost_spans(review: Review) -> list[Span]:
     """The labelled spans that are not whole words of the text."""
     spans = [span for label in review.labels or () for span in label.spans]
-    # Making a view is slow, and is not needed for plain words that stand between spaces or punctuation.
-    if not any(mark in review.text for mark in ("<", "&", " '", "`")) and review.text.isascii():
-        spaced = f" {review.text.translate(_PUNCTUATION)} "
-        spans = [s for s in spans if not (s.text.replace(" ", "").isalnum() and f" {s.text} " in spaced)]
-    view = View.of(review.text) if spans else None
-    return [span for span in spans if view and not locate(view, span)]
+    # Making a view is slow, and most spans do not need one.
+    plain = without_markup(review.text)[0] if spans else ""
+    doubtful = [span for span in spans if not _stands_alone(span.text, plain)]
+    view = View.of(review.text) if doubtful else None
+    return [span for span in doubtful if view and not locate(view, span)]
+
+
+def _stands_alone(words: str, text: str) -> bool:
+    """Whether these are ordinary words that the text has between spaces or punctuation."""
+    if not _ORDINARY.fullmatch(words):
+        return False
+    start = text.find(words)
+    while start >= 0:
+        end = start + len(words)
+        if text[start - 1 : start] in _WORD_EDGES and text[end : end + 1] in _WORD_EDGES:
+            return not _LOOSE_APOSTROPHE.search(text, max(start - 3, 0), end + 3)
+        start = text.find(words, end)
+    return False
 
 
 def _block(title: str, lines: Iterable[str]) -> Iterator[str]:

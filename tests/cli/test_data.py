@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from quadgen.cli import main
@@ -74,10 +74,15 @@ def test_check_counts_empty_reviews_and_bad_rows_apart():
     assert result.exit_code == 1
 
 
-WORDS = st.lists(st.sampled_from(["is", "n", "t", "s", "'", "can", "not", "5", "b", " ", " ", ".", "<", ">"]))
+PIECES = "is n t s ' ’ ` can not 5 b . , - < > & amp ; é \u0301 \u00ad 好 😀"
+WORDS = st.lists(st.sampled_from([*PIECES.split(), *"      "]))
 
 
 @settings(max_examples=300)
+@example(before=["isn", "'", " "], words=["t"], after=[])
+@example(before=[], words=["isn"], after=[" ", "’", "t"])
+@example(before=["&eacute;"], words=["clair"], after=[])
+@example(before=["<a title=", " "], words=["soup"], after=[" ", ">"])
 @given(before=WORDS, words=WORDS, after=WORDS)
 def test_the_quick_look_for_a_span_agrees_with_training(before, words, after):
     span = Span("".join(words[:3]))
