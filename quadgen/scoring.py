@@ -1,5 +1,6 @@
 """Precision, recall and F1 of quads, micro-averaged, and a test between two systems."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
@@ -10,13 +11,7 @@ import numpy as np
 
 from quadgen.errors import QuadgenError
 from quadgen.matching import Basis, Labels, unspaced
-from quadgen.quads import (
-    SPAN_ELEMENTS,
-    Pair,
-    Quad,
-    Review,
-    label_key,
-)
+from quadgen.quads import SPAN_ELEMENTS, Pair, Quad, Review, label_key
 
 # The gold and the predicted labels of one record.
 _Record = tuple[Labels, Labels]
@@ -194,25 +189,31 @@ def _count_each(records: Iterable[_Record], basis: Basis) -> np.ndarray:
     rows = []
     for record in records:
         gold, predicted = map(basis.keys, record)
-        rows.append((len(basis.matched(*record)), len(predicted), len(gold)))
+        # Pairing labels loosely is slow, so it is done only where both sides have some.
+        hits = basis.matched(*record) if basis.loose and gold and predicted else gold & predicted
+        rows.append((len(hits), len(predicted), len(gold)))
     return np.array(rows, dtype=np.int64).reshape(-1, 3)
 
 
 def _by_explicitness(records: Sequence[_Record], basis: Basis) -> dict[str, Counts]:
     """Whole quads, gold and predicted alike sorted by which of their own terms are implicit."""
     terms = [element for element in basis.elements if element in SPAN_ELEMENTS and not basis.terms]
-
-    def only(quads: Labels, kinds: tuple[str, ...]) -> Labels:
-        return [
-            q for q in quads if kinds == tuple("explicit" if getattr(q, t) else "implicit" for t in terms)
-        ]
-
+    if not terms:
+        return {}
+    by_kinds: dict[tuple[str, ...], list[_Record]] = {
+        kinds: [] for kinds in product(("explicit", "implicit"), repeat=len(terms))
+    }
+    for record in records:
+        parts: dict[tuple[str, ...], tuple[list[Any], list[Any]]] = defaultdict(lambda: ([], []))
+        for side, labels in enumerate(record):
+            for label in labels:
+                kinds = tuple("explicit" if getattr(label, term) else "implicit" for term in terms)
+                parts[kinds][side].append(label)
+        for kinds, part in parts.items():
+            by_kinds[kinds].append(part)
     return {
-        ", ".join(f"{kind} {term}" for kind, term in zip(kinds, terms, strict=True)): Counts.of(
-            ((only(gold, kinds), only(predicted, kinds)) for gold, predicted in records), basis
-        )
-        for kinds in product(("explicit", "implicit"), repeat=len(terms))
-        if terms
+        ", ".join(f"{kind} {term}" for kind, term in zip(kinds, terms, strict=True)): Counts.of(some, basis)
+        for kinds, some in by_kinds.items()
     }
 
 
