@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from quadgen.errors import QuadgenError
@@ -92,24 +91,25 @@ def _quad(record: Any, text: str) -> Quad:
     # Beside a missing element, an unknown key is likely to be that element under another name.
     if not values or (unknown and not record.keys() >= {*ELEMENTS}):
         raise ValueError(f"a quad has the keys {', '.join(record) or '{}'}. Write it as {_QUAD}.")
-    quad = Quad(**values, confidence=number(record.get("confidence")), elements=tuple(values))
     match record.get("evidence"):
         case {"text": str(sentence)} as given:
-            return with_evidence(quad, sentence, text, whole_number(given.get("start")))
+            evidence = evidence_of(sentence, text, values, whole_number(given.get("start")))
         case str(sentence):
-            return with_evidence(quad, sentence, text)
-    return quad
+            evidence = evidence_of(sentence, text, values)
+        case _:
+            evidence = None
+    confidence = number(record.get("confidence"))
+    return Quad(**values, confidence=confidence, elements=tuple(values), evidence=evidence)
 
 
-def with_evidence(quad: Quad, sentence: str, text: str, start: int | None = None) -> Quad:
-    """Add the quad's sentence. A table holds only its words, so it is looked for round the quad's spans."""
+def evidence_of(sentence: str, text: str, quad: Mapping[str, Any], start: int | None = None) -> Span | None:
+    """A quad's sentence. A table holds only its words, so it is looked for round the quad's spans."""
     if not sentence.strip():
-        return quad
+        return None
     if start is None or start < 0 or not text.startswith(sentence, start):
-        reach = max((span.end or 0 for span in quad.spans), default=0)
+        reach = max((span.end or 0 for span in quad.values() if isinstance(span, Span)), default=0)
         start = text.find(sentence, max(0, reach - len(sentence)))
-    evidence = Span(sentence) if start < 0 else Span(sentence, start, start + len(sentence))
-    return replace(quad, evidence=evidence)
+    return Span(sentence) if start < 0 else Span(sentence, start, start + len(sentence))
 
 
 def is_record(cells: Mapping[str, Any]) -> bool:

@@ -2,12 +2,26 @@
 
 import pickle
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import fields
+from operator import attrgetter
 from pathlib import Path
 from typing import IO, Any
 
 from quadgen.files import writing_to
+from quadgen.quads import Quad, Review, Span
+
+
+def _as_arguments(kind: type) -> Callable[[Any], tuple[type, tuple[Any, ...]]]:
+    values = attrgetter(*(field.name for field in fields(kind)))
+    return lambda each: (kind, values(each))
+
+
+class _Pickler(pickle.Pickler):
+    """By default, a frozen dataclass looks up its fields again for each object written and read."""
+
+    dispatch_table = {kind: _as_arguments(kind) for kind in (Span, Quad, Review)}  # noqa: RUF012
 
 
 class Spool:
@@ -19,7 +33,7 @@ class Spool:
 
     def append(self, value: Any) -> None:
         with writing_to(self._folder):
-            pickle.dump(value, self._file)
+            _Pickler(self._file).dump(value)
         self._count += 1
 
     def __iter__(self) -> Iterator[Any]:

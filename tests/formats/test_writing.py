@@ -199,6 +199,14 @@ def test_evidence_reads_back_with_its_place(tmp_path, suffix):
     assert [each.evidence for each in review.quads] == [each.evidence for each in quads]
 
 
+def test_a_retyped_header_keeps_the_evidence_and_nan_is_no_confidence(saved):
+    content = (
+        "Text,Row,Aspect,Sentiment,Confidence,Evidence,Skipped\nCold soup.,0,soup,negative,NaN,Cold soup.,\n"
+    )
+    (review,) = read_labelled(saved("retyped.csv", content))
+    assert (review.quads[0].evidence, review.quads[0].confidence) == (Span("Cold soup.", 0, 10), None)
+
+
 def test_the_users_evidence_column_in_a_table_of_0_3_1(saved):
     own = "row,aspect,category,opinion,sentiment,confidence,aspect_start,aspect_end,opinion_start,opinion_end"
     content = f"text,evidence,input_evidence,{own},skipped\nCold soup.,soup,b,0,soup,food,,negative,,5,9,,,\n"

@@ -1,5 +1,6 @@
 """What a table's columns mean: which holds the reviews, and which the labels."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -97,9 +98,10 @@ def number(cell: Any) -> float | None:
     """A spreadsheet may have saved it again as text, with a decimal comma or a percent sign."""
     text = text_of(cell).strip()
     try:
-        return float(text.replace(",", ".").removesuffix("%")) / (100 if text.endswith("%") else 1)
+        value = float(text.replace(",", ".").removesuffix("%")) / (100 if text.endswith("%") else 1)
     except ValueError:
         return None
+    return value if math.isfinite(value) else None
 
 
 def whole_number(cell: Any) -> int | None:

@@ -9,7 +9,7 @@ from itertools import dropwhile, groupby, takewhile
 from typing import Any, NamedTuple
 
 from quadgen.errors import QuadgenError
-from quadgen.formats.records import is_placeholder, span_of, with_evidence
+from quadgen.formats.records import evidence_of, is_placeholder, span_of
 from quadgen.formats.source import BadRow, ReadOptions, Row
 from quadgen.formats.spool import temporary_spool
 from quadgen.formats.tables import columns
@@ -77,9 +77,11 @@ def _meanings(names: Sequence[str]) -> dict[str, str]:
         if exact in (columns.OWN if own else (*ELEMENTS, *columns.OFFSETS)):
             meanings.setdefault(exact, name)
     # The user's columns stand before `row`, where an older table may have one of this name.
-    own_part = takewhile(lambda name: name != "skipped", dropwhile(lambda name: name != "row", names))
-    if meanings.pop("evidence", None) and "evidence" in own_part:
-        meanings["evidence"] = "evidence"
+    from_row = dropwhile(lambda name: columns.key(name) != "row", names)
+    meanings.pop("evidence", None)
+    for name in takewhile(lambda name: columns.key(name) != "skipped", from_row) if own else ():
+        if columns.key(name) == "evidence":
+            meanings["evidence"] = name
     for name in () if own else names:
         if element := columns.element_named(name):
             meanings.setdefault(element, name)
@@ -216,8 +218,9 @@ def _quads(own: Mapping[str, str], text: str, origin: str) -> list[Quad]:
                 "labels. Clear them, or give a sentiment."
             )
         return []
-    quad = Quad(**values, confidence=columns.number(own.get("confidence")), elements=tuple(values))
-    return [with_evidence(quad, own.get("evidence", ""), text)]
+    confidence = columns.number(own.get("confidence"))
+    evidence = evidence_of(own.get("evidence", ""), text, values)
+    return [Quad(**values, confidence=confidence, elements=tuple(values), evidence=evidence)]
 
 
 @dataclass
