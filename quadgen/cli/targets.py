@@ -1,19 +1,14 @@
 import json
 import logging
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from quadgen.cli._input import reading_options
 from quadgen.errors import QuadgenError
-from quadgen.formats import read_labelled
-from quadgen.models.adapter import load_tokenizer
-from quadgen.quads import Schema
-from quadgen.targets.format import check_has_quads
-from quadgen.targets.sentences import labelled_sentences
-from quadgen.targets.tokenizer import WordTokenizer
-from quadgen.training.data import fit_format
-from quadgen.training.recipe import Recipe
+
+if TYPE_CHECKING:
+    from quadgen.targets.tokenizer import WordTokenizer
 
 logger = logging.getLogger(__name__)
 
@@ -28,6 +23,13 @@ logger = logging.getLogger(__name__)
 @reading_options
 def command(file: str, recipe: str | None, reading: dict[str, Any], **flags: Any) -> None:
     """Print the training inputs and targets of labelled data."""
+    from quadgen.formats import read_labelled
+    from quadgen.quads import Schema
+    from quadgen.targets.format import check_has_quads
+    from quadgen.targets.sentences import labelled_sentences
+    from quadgen.training.data import fit_format
+    from quadgen.training.recipe import Recipe
+
     settings = Recipe.load(recipe or "paraphrase", **flags)
     if settings.system:
         raise QuadgenError(f"{recipe} is a baseline, which writes no targets. Give a generative recipe.")
@@ -48,7 +50,9 @@ def command(file: str, recipe: str | None, reading: dict[str, Any], **flags: Any
                 click.echo(json.dumps({"input": source, "target": " ".join(target)}, ensure_ascii=False))
 
 
-def _tokenizer(base: str, *, is_required: bool) -> WordTokenizer | None:
+def _tokenizer(base: str, *, is_required: bool) -> "WordTokenizer | None":
+    from quadgen.models.adapter import load_tokenizer
+
     try:
         return load_tokenizer(base)
     except QuadgenError:
