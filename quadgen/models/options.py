@@ -1,5 +1,9 @@
 """What the user asks of a prediction, checked once for the command line and for Python."""
 
+import csv
+import io
+import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -12,6 +16,8 @@ from quadgen.quads import label_key
 OTHER = "other"
 MAX_BEAMS = 100
 MAX_CATEGORIES = 1000
+_DECORATION = re.compile(r"^(?:[ *•`-]|\d+[.)] )+|\*\*")
+_NAME_COLUMN = re.compile(r"name|category(?:[ _]name)?", re.IGNORECASE)
 
 
 class Category(NamedTuple):
@@ -85,12 +91,34 @@ def with_other(categories: tuple[Category, ...]) -> tuple[Category, ...]:
 
 
 def read_categories(path: Path) -> tuple[Category, ...]:
-    """A name a line. Blank lines and a list's bullets are passed over."""
+    """A name a line, or a spreadsheet's names and descriptions. Bullets and a header are passed over."""
     try:
-        lines = [line.strip(" \t-*•,;") for line in path.read_text(encoding="utf-8-sig").splitlines()]
-        # A spreadsheet saves a name and its description with a tab between them.
-        return category_list(line.replace("\t", ":", 1) for line in lines if line)
+        rows = _rows(path)
+        for number, cells in enumerate(rows):
+            names = [index for index, cell in enumerate(cells) if _NAME_COLUMN.fullmatch(cell)]
+            keys = [cell.lower() for cell in cells]
+            if names and "description" in keys:
+                wanted = names[0], keys.index("description")
+                rows = [[": ".join("".join(row[i : i + 1]) for i in wanted)] for row in rows[number + 1 :]]
+                break
+        lines = [": ".join(filter(None, cells)) for cells in rows]
+        has_heading = bool(lines) and lines[0].lower().rstrip(":") in ("category", "categories")
+        return category_list(lines[has_heading:])
     except UnicodeDecodeError as error:
         raise QuadgenError(f"{path} is not text in UTF-8. Save it so, with a name a line.") from error
+    except csv.Error as error:
+        raise QuadgenError(f"{path} is not a well-formed table ({error}). Check its quote marks.") from error
     except QuadgenError as error:
         raise QuadgenError(f"{path}: {error}") from error
+
+
+def _rows(path: Path) -> list[list[str]]:
+    """The cells of each line that has any. Outside a CSV file, a comma is part of the words."""
+    text = unicodedata.normalize("NFC", path.read_text(encoding="utf-8-sig"))
+    separators = "[,;\t]" if path.suffix.lower() == ".csv" else "\t"
+    if found := re.search(separators, re.sub(r'"[^"]*"', "", text)):
+        rows = list(csv.reader(io.StringIO(text), delimiter=found[0], skipinitialspace=True, strict=True))
+    else:
+        rows = [[re.sub(r'^"(.*)"$', r"\1", line.strip())] for line in text.splitlines()]
+    tidied = ([_DECORATION.sub("", " ".join(cell.split())).strip(" ,;") for cell in row] for row in rows)
+    return list(filter(any, tidied))

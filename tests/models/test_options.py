@@ -12,11 +12,33 @@ WANTED = (Category("price", "cost: too high or fair"), Category("set-up"))
         "price: cost: too high or fair\nset-up",
         "\ufeff- price : cost: too high or fair\r\n\r\n- set-up\r\nSet-up\r\n",
         "price\tcost: too high or fair\nset-up\t\n",
+        "Categories:\n1. price: cost:\xa0too high or\xa0fair\n2) set-up",
+        'Name\tDescription\nprice\t"cost: too high or fair"\nset-up\t\n',
     ],
 )
 def test_a_list_reads_alike_however_it_was_saved(tmp_path, content):
     (tmp_path / "list.txt").write_bytes(content.encode())
     assert read_categories(tmp_path / "list.txt") == WANTED
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'price,"cost, value"\nset-up,\n',
+        "Our list;\r\n;\r\nCategory;Description\r\nprice;cost, value\r\nset-up;\r\n",
+        'description,name,owner\n"cost, value",**price**,Ann\n,set-up,Bo\n',
+        'category\n"price: cost, value"\nset-up\n',
+    ],
+)
+def test_a_spreadsheet_has_names_and_descriptions(tmp_path, content):
+    (tmp_path / "list.csv").write_bytes(content.encode())
+    assert read_categories(tmp_path / "list.csv") == (Category("price", "cost, value"), Category("set-up"))
+
+
+def test_an_open_quote_does_not_swallow_the_names_below(tmp_path):
+    (tmp_path / "list.csv").write_text('price,"cost\nset-up,\n')
+    with pytest.raises(QuadgenError, match="quote marks"):
+        read_categories(tmp_path / "list.csv")
 
 
 def test_python_takes_lines_or_a_mapping():
