@@ -3,7 +3,8 @@
 python -m benchmarks.commands [--only "data check" --only xlsx] [--checkout ANOTHER_RELEASE]
 
 A command's time includes starting Python. orders, train and compare use a tiny T5, so they show what
-surrounds the model. CPU seconds include worker processes, except on Windows.
+surrounds the model. The first Python call also imports torch. CPU seconds include worker
+processes, except on Windows.
 """
 
 import os
@@ -31,7 +32,8 @@ from quadgen.scoring import paired_bootstrap, score
 
 HERE = Path(__file__).resolve().parents[1]
 SIZES = ("small", "large")
-ROWS, ENCODED, PREDICTED, TRAINED = (100, 20_000), (100, 2000), (10, 200), (20, 200)
+ROWS, IN_MEMORY, ENCODED, PREDICTED, TRAINED = (100, 20_000), (100, 5000), (100, 1000), (10, 100), (20, 100)
+TABLES = (100, 10_000)  # a review has about two rows in a table of quads
 CATEGORIES = ["food", "drinks", "service: waiters and waiting", "prices", "atmosphere"]
 OPENINGS = ("", "", "Honestly, ", "I’d say ", "We don't lie: ", "Tom & I agree, ", "😀 ", "Update (2/3) – ")
 KINDS = ("new", "usual", "famous", "other", "first", "second", "summer", "Sunday", "house", "local")
@@ -45,18 +47,19 @@ COMMANDS = {
     "predict": (PREDICTED, "predict @reviews.csv -o out.csv --model @model"),
     "categorize": (ENCODED, "categorize @predictions.jsonl --categories @categories.txt -o out.jsonl"),
     "report, html": (ENCODED, f"{REPORT} -o out.html"),
-    "report, html, no themes": (ROWS, f"{REPORT} --no-themes -o out.html"),
     "report, xlsx, no themes": (ROWS, f"{REPORT} --no-themes -o out.xlsx"),
     "evaluate": (ROWS, "evaluate @labels.jsonl @predictions.jsonl"),
     "evaluate --loose": (ROWS, "evaluate @labels.jsonl @predictions.jsonl --loose"),
     "data check": (ROWS, "data check @labels.jsonl"),
     "data convert, reviews from csv": (ROWS, "data convert @reviews.csv -o out.jsonl"),
     "data convert, reviews from xlsx": (ROWS, "data convert @reviews.xlsx -o out.jsonl"),
-    **{
-        f"data convert, quads {name}": (ROWS, f"data convert @predictions.{source} -o out.{output}")
-        for table in ("csv", "xlsx", "parquet")
-        for name, source, output in [(f"to {table}", "jsonl", table), (f"from {table}", table, "jsonl")]
-    },
+    # What a row writes is left beside the inputs, for the next row to read.
+    "data convert, quads to csv": (TABLES, "data convert @predictions.jsonl -o ../predictions.csv"),
+    "data convert, quads from csv": (TABLES, "data convert @predictions.csv -o out.jsonl"),
+    "data convert, quads to xlsx": (TABLES, "data convert @predictions.jsonl -o ../predictions.xlsx"),
+    "data convert, quads from xlsx": (TABLES, "data convert @predictions.xlsx -o out.jsonl"),
+    "data convert, quads to parquet": (TABLES, "data convert @predictions.jsonl -o ../predictions.parquet"),
+    "data convert, quads from parquet": (TABLES, "data convert @predictions.parquet -o out.jsonl"),
     "targets": (ROWS, "targets @labels.jsonl"),
     "orders": (TRAINED, "orders @labels.jsonl --base @base"),
     "train": (TRAINED, f"train paraphrase {TRAINING}"),
@@ -69,12 +72,12 @@ CALLS = {
     "Extractor.predict": (PREDICTED, lambda i: partial(load(i.model).predict, i.texts)),
     "Extractor.predict_frame": (PREDICTED, lambda i: partial(load(i.model).predict_frame, i.frame, "review")),
     "Workers.predict": (PREDICTED, lambda i: partial(in_workers, i.model, i.labels)),
-    "read_reviews": (ROWS, lambda i: partial(list, read_reviews(i["reviews.csv"]))),
-    "read_labelled": (ROWS, lambda i: partial(read_labelled, i["predictions.jsonl"])),
-    "write_reviews": (ROWS, lambda i: partial(write_reviews, i.predictions, i.folder / "out.jsonl")),
-    "score": (ROWS, lambda i: partial(score, i.labels, i.predictions)),
-    "paired_bootstrap": (ROWS, lambda i: partial(paired_bootstrap, i.labels, i.predictions, i.labels)),
-    "render_report, no themes": (ROWS, lambda i: partial(render_report, i.predictions, themes=False)),
+    "read_reviews": (IN_MEMORY, lambda i: partial(list, read_reviews(i["reviews.csv"]))),
+    "read_labelled": (IN_MEMORY, lambda i: partial(read_labelled, i["predictions.jsonl"])),
+    "write_reviews": (IN_MEMORY, lambda i: partial(write_reviews, i.predictions, i.folder / "out.jsonl")),
+    "score": (IN_MEMORY, lambda i: partial(score, i.labels, i.predictions)),
+    "paired_bootstrap": (IN_MEMORY, lambda i: partial(paired_bootstrap, i.labels, i.predictions, i.labels)),
+    "render_report, no themes": (IN_MEMORY, lambda i: partial(render_report, i.predictions, themes=False)),
 }
 
 
