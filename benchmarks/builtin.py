@@ -28,7 +28,7 @@ from recipes.builtin import labelled, raw, sentences
 from recipes.encoder.domains import name_of
 
 LOOSE = Basis(labelled.TRIPLET).loosened()
-SHORT_WORDS, STARRED_REVIEWS, TIMED_REVIEWS = range(3, 31), 150, 400
+SHORT_WORDS, STARRED_REVIEWS, TIMED_REVIEWS = range(3, 31), 150, 2000
 
 
 class Runner:
@@ -74,6 +74,14 @@ def unseen_products(runner, _):
         print(f"DMASTE {name}: loose F1 {scores.f1:.1f} (P {scores.precision:.1f}, R {scores.recall:.1f})")
 
 
+def without_pronouns(review):
+    def marked(quad):
+        is_pronoun = quad.aspect and quad.aspect.text.lower() in labelled.PRONOUNS
+        return replace(quad, aspect=None) if is_pronoun else quad
+
+    return replace(review, quads=[marked(quad) for quad in review.quads or ()])
+
+
 def memd(runner, _):
     rows = []
     for domain in (name.partition("/")[2] for name in labelled.MEMD):
@@ -82,14 +90,14 @@ def memd(runner, _):
             for r in read_labelled(f"memd/{domain}/test")[::3]
         ]
         found = runner.predict(domain, gold, "--domain", domain, "--no-split")
-        stated = [pair for pair in zip(gold, found, strict=True) if all(q.opinion for q in pair[0].quads)]
+        stated = [
+            (without_pronouns(truth), without_pronouns(result))
+            for truth, result in zip(gold, found, strict=True)
+            if all(quad.opinion for quad in truth.quads)
+        ]
         scores = [score(gold, found, LOOSE), score(*zip(*stated, strict=True), LOOSE), score(gold, found)]
         rows.append([each.f1 for each in scores])
-        print(
-            "MEMD {}: loose {:.1f}, where all opinions have words {:.1f}, exact {:.1f}".format(
-                domain, *rows[-1]
-            )
-        )
+        print("MEMD {}: loose {:.1f}, marked in our way {:.1f}, exact {:.1f}".format(domain, *rows[-1]))
     print("MEMD mean: {:.1f}, {:.1f}, {:.1f}".format(*map(statistics.mean, zip(*rows, strict=True))))
 
 

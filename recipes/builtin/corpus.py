@@ -24,10 +24,11 @@ _FIRST_PASS |= {"oats/food": 700, "oats/hotels": 400}
 _SILENT_FROM_A_DMASTE_DOMAIN = 550
 _DEV_FROM_A_SET = 15
 _LISTS, _PROS_AND_CONS = 250, 80
+_PASSES = ["dev", "first", "second", "third", "fourth", "taught", "fast", "retaught"]
 _REPLAYED, _OWN_REPLAYED = 4000, 3200
 _STARRED = {"negative": 2200, "positive": 600}
-_TAUGHT_SENTENCES = 62_000
-_MAX_RAW_WORDS = {"stars": 20, "taught": 17}  # longer sentences take too long to label
+_TAUGHT_SENTENCES = {"taught": 62_000, "retaught": 42_000}
+_MAX_RAW_WORDS = {"stars": 20, "taught": 17, "retaught": 24}  # longer sentences take too long to label
 
 
 def unseen(reviews: Iterable[Review]) -> list[Review]:
@@ -89,9 +90,9 @@ def starred(data: Path, model: Path) -> list[Review]:
     return [*filter(raw.agrees, found), *raw.missed_complaints(model, found)]
 
 
-def taught(data: Path, model: Path) -> list[Review]:
-    chosen = list(islice(raw_sentences(data, "taught"), _TAUGHT_SENTENCES))
-    return list(filter(raw.agrees, raw.labelled_by(model, chosen)))
+def for_teaching(data: Path, name: str) -> list[Review]:
+    used = {review.text for review in for_teaching(data, "taught")} if name == "retaught" else set()
+    return list(islice((r for r in raw_sentences(data, name) if r.text not in used), _TAUGHT_SENTENCES[name]))
 
 
 def dev_data() -> list[Review]:
@@ -114,17 +115,19 @@ def of_pass(name: str, data: Path, model: Path) -> list[Review]:
             return [review for name in DMASTE for review in of_set(name)]
         case "fourth":
             return rehearsal(data, name)
-        case "taught":
-            return taught(data, model)
+        case "taught" | "retaught":
+            return list(filter(raw.agrees, raw.labelled_by(model, for_teaching(data, name))))
         case _:
             return own(data, "fast") + own(data, "again") + public(data)
 
 
 @click.command(help=__doc__)
-@click.argument("name", type=click.Choice(["dev", "first", "second", "third", "fourth", "taught", "fast"]))
+@click.argument("name", type=click.Choice(_PASSES))
 @click.argument("data", type=Path)
 @click.argument("out", type=Path)
-@click.option("--model", type=Path, help="The model that labels raw reviews, for second and taught.")
+@click.option(
+    "--model", type=Path, help="The model that labels raw reviews, for second, taught and retaught."
+)
 def main(name: str, data: Path, out: Path, model: Path) -> None:
     reviews = of_pass(name, data, model)
     write_reviews(labelled.as_triplets(reviews), out)

@@ -28,9 +28,9 @@ _MAX_SENTENCE_WORDS = 50
 _MAX_OPINION_WORDS = 5
 # DMASTE's longer opinions are events. The other sets' are whole clauses.
 _MAX_EVENT_WORDS = 9
-_PRONOUNS = {"it", "its", "they", "them", "this", "these", "that", "those", "he", "she", "him", "her", "you"}
-_PRONOUNS |= {"i", "we", "one", "ones", "this one"}
-_LEAD_INS = _PRONOUNS | {"is", "are", "was", "were", "am", "'s", "'re", "'m", "a", "an", "the", "and", "but"}
+PRONOUNS = {"it", "its", "they", "them", "this", "these", "that", "those", "he", "she", "him", "her", "you"}
+PRONOUNS |= {"i", "we", "one", "ones", "this one"}
+_LEAD_INS = PRONOUNS | {"is", "are", "was", "were", "am", "'s", "'re", "'m", "a", "an", "the", "and", "but"}
 _NEGATIONS = {"not", "n't", "never", "no", "too", "hardly"}
 _BETWEEN = {"very", "so", "that", "really", "as", "be", "a", "the", "at", "all", "even", "too", "been"}
 
@@ -110,7 +110,7 @@ def _marked(quad: IndexedQuad, view: View, sentence: Run, name: str) -> Quad | N
     if words[first] == "n't" and first > sentence[0]:
         first -= 1
     aspect = quad.aspect
-    if aspect and (not _within(aspect, sentence) or " ".join(words[slice(*aspect)]) in _PRONOUNS):
+    if aspect and (not _within(aspect, sentence) or " ".join(words[slice(*aspect)]) in PRONOUNS):
         aspect = None
     if stop - first > (_MAX_EVENT_WORDS if name in DMASTE else _MAX_OPINION_WORDS):
         return None
