@@ -57,9 +57,12 @@ def _convert_frozen(model: nn.Module, precision: str) -> None:
         if precision == "bf16":
             layer.forward = partial(nn.functional.linear, weight=layer.weight.bfloat16(), bias=layer.bias)
         elif precision == "int8":
-            forwards = linear(layer.weight, "int8")
-            backwards = linear(layer.weight.T.contiguous(), "int8")
-            layer.forward = partial(_FrozenProduct.apply, forwards, backwards, layer.bias)
+            layer.forward = int8_product(layer.weight, layer.bias)
+
+
+def int8_product(weight: Tensor, bias: Tensor | None = None) -> Linear:
+    """A frozen layer that passes gradients back to its input, also in int8."""
+    return partial(_FrozenProduct.apply, linear(weight, "int8"), linear(weight.T.contiguous(), "int8"), bias)
 
 
 class _FrozenProduct(torch.autograd.Function):

@@ -33,6 +33,12 @@ def real_sentences(data: Path) -> list[Review]:
     return reviews
 
 
+def raw_sentences(data: Path) -> list[Review]:
+    """Only those from raw reviews, which are of none of the public sets' domains."""
+    texts = {review.text for review in raw.training_sentences(data / "raw")}
+    return [review for review in real_sentences(data) if review.text in texts]
+
+
 def _candidates(data: Path) -> Iterator[str]:
     yield from (review.text for review in raw.training_sentences(data / "raw"))
     for name in _PARTLY_LABELLED:

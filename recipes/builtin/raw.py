@@ -3,6 +3,7 @@
 import gzip
 import json
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from zlib import crc32
@@ -37,6 +38,7 @@ def is_held_out(review: Review) -> bool:
     return review.fields["source"] == LEFT_OUT or crc32(letters(review.text).encode()) % 10 == 0
 
 
+@cache
 def training_sentences(folder: Path) -> list[Review]:
     """Distinct sentences. Stars speak for a sentence only if it is its review's only one."""
     everything = list(reviews(folder))

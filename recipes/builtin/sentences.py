@@ -1,7 +1,7 @@
 """The sentences that a language model wrote and labelled for this project, and lists joined from them."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from quadgen.quads import Quad, Review, Span
@@ -22,7 +22,7 @@ _MAX_CLAUSE_WORDS = 7
 _HEADINGS = {"positive": ("Pros", "Pros", "Likes", "Positives"), "negative": ("Cons", "Cons", "Dislikes")}
 
 
-def read(path: Path) -> Iterator[Review]:
+def read(path: Path, long_names: Mapping[str, str] = _SHORT_CATEGORIES) -> Iterator[Review]:
     """Lines of `sentence ## aspect|opinion|sign|category ## ...`, under headings that give their kind."""
     kind = ""
     for line in filter(None, path.read_text(encoding="utf-8").splitlines()):
@@ -30,11 +30,13 @@ def read(path: Path) -> Iterator[Review]:
             kind = line[2:].strip()
             continue
         text, *labels = line.strip().split(" ## ")
-        yield Review(text, [quad(*label.split("|")) for label in labels], fields={"kind": kind})
+        yield Review(text, [quad(*label.split("|"), long_names) for label in labels], fields={"kind": kind})
 
 
-def quad(aspect: str, opinion: str, sign: str, category: str) -> Quad:
-    name = _SHORT_CATEGORIES.get(category, category)
+def quad(
+    aspect: str, opinion: str, sign: str, category: str, long_names: Mapping[str, str] = _SHORT_CATEGORIES
+) -> Quad:
+    name = long_names.get(category, category)
     return Quad(Span(aspect) if aspect else None, name, Span(opinion), _SIGNS[sign])
 
 
