@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from quadgen.t5 import layers
-from quadgen.t5.layers import fastest_precision, has_bf16, has_int8, linear
+from quadgen.t5.layers import Norm, fastest_precision, has_bf16, has_int8, linear
 
 CPU = torch.device("cpu")
 needs_int8 = pytest.mark.skipif(not has_int8(CPU), reason="int8 is for x86 CPUs")
@@ -17,6 +17,22 @@ def test_the_largest_bytes_do_not_overflow(sign):
     torch.testing.assert_close(
         product(torch.ones(3, 64)), torch.full((3, 16), 64.0 * sign), rtol=0.01, atol=0
     )
+
+
+@needs_int8
+@pytest.mark.parametrize("size", [0, 1e-4, 1, 1e4])
+def test_the_fused_norm_agrees_with_torch_at_any_magnitude(size):
+    torch.manual_seed(0)
+    weight, norm, x = torch.randn(24, 67), Norm(torch.rand(67), 1e-6), size * torch.randn(5, 67)
+    expected = norm(x) @ weight.T
+    assert (linear(weight, "int8", norm)(x) - expected).abs().max() <= 0.03 * expected.abs().max()
+
+
+@needs_int8
+def test_a_nan_spreads_to_its_own_row_and_no_other():
+    x = torch.ones(3, 64)
+    x[1, 7] = torch.nan
+    assert linear(torch.ones(16, 64), "int8")(x).isnan().all(dim=1).tolist() == [False, True, False]
 
 
 @pytest.fixture
