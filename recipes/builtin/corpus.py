@@ -24,8 +24,9 @@ _FIRST_PASS |= {"oats/food": 700, "oats/hotels": 400}
 _SILENT_FROM_A_DMASTE_DOMAIN = 550
 _DEV_FROM_A_SET = 15
 _LISTS, _PROS_AND_CONS = 250, 80
-_PASSES = ["dev", "first", "second", "third", "fourth", "taught", "fast", "retaught"]
-_REPLAYED, _OWN_REPLAYED = 4000, 3200
+_PASSES = ["dev", "first", "second", "third", "fourth", "taught", "fast", "retaught", "fifth", "faster"]
+_REPLAYED, _OWN_REPLAYED, _FIFTH_REPLAYED = 4000, 3200, 4200
+_MISSPELLED = 350
 _STARRED = {"negative": 2200, "positive": 600}
 _TAUGHT_SENTENCES = {"taught": 62_000, "retaught": 42_000}
 _MAX_RAW_WORDS = {"stars": 20, "taught": 17, "retaught": 24}  # longer sentences take too long to label
@@ -74,6 +75,12 @@ def rehearsal(data: Path, seed: str) -> list[Review]:
     return 2 * real + sample(own(data, seed), _OWN_REPLAYED, seed) + sample(public(data), _REPLAYED, seed)
 
 
+def hard_kinds(data: Path, seed: str) -> list[Review]:
+    """More of the kinds that the fourth pass still got wrong."""
+    real = unseen(labels.real_sentences(data))
+    return unseen(sentences.written("later") + sentences.misspelled(real + public(data), _MISSPELLED, seed))
+
+
 def raw_sentences(data: Path, seed: str) -> Iterable[Review]:
     """In a random order, and in English."""
     short = [r for r in raw.training_sentences(data / "raw") if len(r.text.split()) <= _MAX_RAW_WORDS[seed]]
@@ -117,6 +124,11 @@ def of_pass(name: str, data: Path, model: Path) -> list[Review]:
             return rehearsal(data, name)
         case "taught" | "retaught":
             return list(filter(raw.agrees, raw.labelled_by(model, for_teaching(data, name))))
+        case "fifth":
+            replayed = sample(rehearsal(data, name) + of_pass("third", data, model), _FIFTH_REPLAYED, name)
+            return hard_kinds(data, name) + hard_kinds(data, "again") + replayed
+        case "faster":
+            return hard_kinds(data, name) + hard_kinds(data, "again") + rehearsal(data, name)
         case _:
             return own(data, "fast") + own(data, "again") + public(data)
 

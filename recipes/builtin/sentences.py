@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from quadgen.quads import Quad, Review, Span
@@ -19,6 +20,7 @@ _SHORT_CATEGORIES = {
     "ads": "ads and spam",
 }
 _MAX_CLAUSE_WORDS = 7
+_MIN_LETTERS_TO_MISSPELL = 5
 _HEADINGS = {"positive": ("Pros", "Pros", "Likes", "Positives"), "negative": ("Cons", "Cons", "Dislikes")}
 
 
@@ -49,9 +51,9 @@ def checked() -> set[str]:
     return {letters(review.text) for review in check_set() + check_set("cases")}
 
 
-def written() -> list[Review]:
+def written(folder: str = "written") -> list[Review]:
     held_out = checked()
-    reviews = (review for path in sorted((_HERE / "written").glob("*.txt")) for review in read(path))
+    reviews = (review for path in sorted((_HERE / folder).glob("*.txt")) for review in read(path))
     return [review for review in reviews if letters(review.text) not in held_out]
 
 
@@ -72,6 +74,33 @@ def lists(reviews: list[Review], count: int, seed: str) -> list[Review]:
         text = ", ".join(others) + chance.choice([" and ", ", and ", " but ", ", "]) + last + "."
         joined.append(Review(text, [each for part in parts for each in part.quads or ()]))
     return joined
+
+
+def misspelled(reviews: list[Review], count: int, seed: str) -> list[Review]:
+    """Sentences whose one opinion is a single word, with a slip in that word."""
+    chance = random.Random(seed)
+    by_word: dict[str, list[Review]] = {}
+    for review in (review for review in reviews if len(review.quads or ()) == 1):
+        word = review.quads[0].opinion.text
+        if word.isalpha() and len(word) >= _MIN_LETTERS_TO_MISSPELL and review.text.count(word) == 1:
+            by_word.setdefault(word, []).append(review)
+    made = []
+    # Common words come up more often, but not as often as they occur.
+    for word in chance.choices(list(by_word), [len(uses) ** 0.5 for uses in by_word.values()], k=count):
+        review, at = chance.choice(by_word[word]), chance.randrange(1, len(word) - 1)
+        before, letter, following, after = word[:at], word[at], word[at + 1], word[at + 2 :]
+        vowel = chance.choice("aeiou") if letter in "aeiou" else ""
+        slip = (
+            before
+            + chance.choice([following, vowel + following, following + letter, 2 * letter + following])
+            + after
+        )
+        [only] = review.quads
+        aspect = only.aspect and Span(only.aspect.text.replace(word, slip))
+        made.append(
+            Review(review.text.replace(word, slip), [replace(only, aspect=aspect, opinion=Span(slip))])
+        )
+    return made
 
 
 def pros_and_cons(reviews: list[Review], count: int, seed: str) -> list[Review]:
