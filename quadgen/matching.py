@@ -1,8 +1,9 @@
 """When a predicted label counts as a gold one: exactly, or loosely."""
 
 import unicodedata
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Sequence, Set
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -23,39 +24,11 @@ from quadgen.quads import (
 from quadgen.text import View, is_word
 
 # Sharing one of these does not make two spans alike.
-_FUNCTION_WORDS = {"a", "an", "the", "this", "that", "these", "those", "my", "your", "his", "her", "its"}
-_FUNCTION_WORDS |= {
-    "our",
-    "their",
-    "i",
-    "it",
-    "we",
-    "you",
-    "they",
-    "of",
-    "to",
-    "in",
-    "on",
-    "at",
-    "for",
-    "with",
-}
-_FUNCTION_WORDS |= {"by", "from", "as", "and", "or", "but", "is", "are", "was", "were", "be", "been", "am"}
-_FUNCTION_WORDS |= {
-    "'s",
-    "'re",
-    "'m",
-    "'ve",
-    "has",
-    "have",
-    "had",
-    "do",
-    "does",
-    "did",
-    "very",
-    "so",
-    "really",
-}
+_FUNCTION_WORDS = frozenset(
+    """a an the this that these those my your his her its our their i it we you they
+    of to in on at for with by from as and or but very so really
+    is are was were be been am 's 're 'm 've has have had do does did""".split()  # noqa: SIM905
+)
 
 Labels = Sequence[Quad | Pair]
 
@@ -125,7 +98,7 @@ class Basis:
         pairs = zip(*linear_sum_assignment(agree, maximize=True), strict=True)
         return {keys[guess] for guess, truth in pairs if agree[guess, truth]}
 
-    def _words(self, labels: Labels) -> dict[Hashable, list[set[Any]]]:
+    def _words(self, labels: Labels) -> dict[Hashable, list[Set[Any]]]:
         """By key, what each element must share with its match."""
         if self.terms:
             spans = ((element, getattr(label, element)) for label in labels for element in self.elements)
@@ -156,11 +129,14 @@ def _element_key(value: Span | str | None) -> str | None:
     return unspaced(value.text) if isinstance(value, Span) else label_key(value)
 
 
-def _shareable(value: Span | str | None) -> set[Any]:
-    if not isinstance(value, Span):
-        return {_element_key(value)}
-    words = set(View.of(value.text.casefold()).words)
-    return set(filter(is_word, words)) - _FUNCTION_WORDS or words
+def _shareable(value: Span | str | None) -> Set[Any]:
+    return _content_words(value.text) if isinstance(value, Span) else {_element_key(value)}
+
+
+@lru_cache(maxsize=65_536)
+def _content_words(text: str) -> frozenset[str]:
+    words = frozenset(View.of(text.casefold()).words)
+    return frozenset(filter(is_word, words)) - _FUNCTION_WORDS or words
 
 
 def unspaced(text: str) -> str:

@@ -1,7 +1,7 @@
 """An extractor of one thread in a process of its own.
 
 It has a pipe to itself, so that its death always shows as the pipe's end. The workers of a
-ProcessPoolExecutor share one, and a death in the middle of a reply hangs that pool for ever.
+ProcessPoolExecutor, and of loky's, share one, and a death in the middle of a reply hangs that pool for ever.
 """
 
 import gc
