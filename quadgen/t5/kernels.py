@@ -61,10 +61,16 @@ def quantise_weights(weight: Floats, limit_pairs: bool, codes: NDArray[np.int8],
 
 @_compiled
 def quantise(
-    x: Floats, gain: Floats, epsilon: float, zero: int, codes: NDArray[np.uint8], scales: Floats
+    x: Floats,
+    gain: Floats,
+    epsilon: float,
+    levels: int,
+    offset: int,
+    codes: NDArray[np.generic],
+    scales: Floats,
 ) -> None:
-    """Each row as bytes around `zero`, and a scale. Unless `gain` is empty, the layer norm comes first."""
-    levels, offset, gained = np.float32(255 - zero), np.float32(zero + 0.5), np.empty_like(gain)
+    """Each row as whole numbers around `offset`, and a scale. With a `gain`, the layer norm comes first."""
+    gained = np.empty_like(gain)
     for number in range(len(x)):
         row, out, rms = x[number], codes[number], 1.0
         if len(gain):
@@ -72,9 +78,9 @@ def quantise(
             for i in range(len(row)):
                 gained[i] = row[i] * gain[i]
             row = gained
-        per_unit = levels / _reach(row)
+        per_unit = np.float32(levels) / _reach(row)
         for i in range(len(row)):
-            out[i] = np.int32(row[i] * per_unit + offset)
+            out[i] = np.int32(np.rint(row[i] * per_unit) + np.float32(offset))
         scales[number] = 1 / (per_unit * rms)
 
 

@@ -15,7 +15,8 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from quadgen.t5.dropout import dropout
-from quadgen.t5.layers import ACTIVATIONS, ROW_MULTIPLE, position_buckets
+from quadgen.t5.int8 import ROW_MULTIPLE
+from quadgen.t5.layers import ACTIVATIONS, position_buckets
 from quadgen.t5.weights import Shape
 
 

@@ -26,10 +26,10 @@ _DEV_FROM_A_SET = 15
 _LISTS, _PROS_AND_CONS = 250, 80
 _PASSES = ["dev", "first", "second", "third", "fourth", "taught", "fast", "retaught", "fifth", "faster"]
 _REPLAYED, _OWN_REPLAYED, _FIFTH_REPLAYED = 4000, 3200, 4200
-_MISSPELLED = 350
+_FASTER_REPLAYED, _MISSPELLED = 13_000, 350
 _STARRED = {"negative": 2200, "positive": 600}
-_TAUGHT_SENTENCES = {"taught": 62_000, "retaught": 42_000}
-_MAX_RAW_WORDS = {"stars": 20, "taught": 17, "retaught": 24}  # longer sentences take too long to label
+_TAUGHT_SENTENCES = {"taught": 62_000, "retaught": 41_000}
+_MAX_RAW_WORDS = {"stars": 20, "taught": 17, "retaught": 18}  # longer sentences take too long to label
 
 
 def unseen(reviews: Iterable[Review]) -> list[Review]:
@@ -128,7 +128,7 @@ def of_pass(name: str, data: Path, model: Path) -> list[Review]:
             replayed = sample(rehearsal(data, name) + of_pass("third", data, model), _FIFTH_REPLAYED, name)
             return hard_kinds(data, name) + hard_kinds(data, "again") + replayed
         case "faster":
-            return hard_kinds(data, name) + hard_kinds(data, "again") + rehearsal(data, name)
+            return hard_kinds(data, name) + sample(rehearsal(data, name), _FASTER_REPLAYED, name)
         case _:
             return own(data, "fast") + own(data, "again") + public(data)
 
