@@ -40,7 +40,7 @@ class _OneDnn:
 
 
 class _Fbgemm:
-    """Takes whole numbers as floats. Without VNNI it beats oneDNN, which then repacks weights on every call."""
+    """Takes whole numbers as floats. Without VNNI it beats oneDNN, which repacks the weights each time."""
 
     offset = 0
 
