@@ -28,7 +28,7 @@ from recipes.builtin import labelled, raw, sentences
 from recipes.encoder.domains import name_of
 
 LOOSE = Basis(labelled.TRIPLET).loosened()
-SHORT_WORDS, STARRED_REVIEWS, TIMED_REVIEWS = range(3, 31), 150, 2000
+SHORT_WORDS, STARRED_REVIEWS, TIMED_REVIEWS = range(3, 31), 150, 1000
 
 
 class Runner:

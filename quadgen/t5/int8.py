@@ -40,7 +40,7 @@ class _OneDnn:
 
 
 class _Fbgemm:
-    """Takes whole numbers as floats. Without VNNI it beats oneDNN, which repacks the weights each time."""
+    """Takes floats. Without VNNI, oneDNN repacks the weights on each call, so this wins on few rows."""
 
     offset = 0
 
@@ -65,7 +65,7 @@ Kernel = Callable[[Tensor, Tensor, int, bool], _OneDnn | _Fbgemm]
 
 
 @cache
-def kernel() -> Kernel | None:
+def best_kernel(*, many_rows: bool = False) -> Kernel | None:
     """The quickest one that gives the right product on this CPU and with this torch."""
     problem: Exception | None = None
     for each in (_Fbgemm, _OneDnn):
@@ -73,13 +73,11 @@ def kernel() -> Kernel | None:
             features = torch.cpu.get_capabilities()
             if not features.get("avx2"):
                 return None
-            if each is _Fbgemm and (features.get("avx512_vnni") or features.get("avx_vnni")):
+            if each is _Fbgemm and (many_rows or features.get("avx512_vnni") or features.get("avx_vnni")):
                 continue
             ones = torch.ones(ROW_MULTIPLE, ROW_MULTIPLE)
             for relu in (False, True):
-                if not torch.allclose(
-                    Int8Linear(ones, None, relu, False, each)(ones), ones * len(ones), rtol=0.02
-                ):
+                if not torch.allclose(Int8Linear(ones, each, relu=relu)(ones), ones * len(ones), rtol=0.02):
                     raise RuntimeError("its product is wrong")
             return each
         except (AttributeError, RuntimeError, TypeError) as error:
@@ -98,20 +96,22 @@ class Int8Linear:
     def __init__(
         self,
         weight: Tensor,
-        norm: tuple[Tensor, float] | None,
-        relu: bool,
-        after_relu: bool,
-        chosen: Kernel | None = None,
+        kernel: Kernel | None,
+        norm: tuple[Tensor, float] | None = None,
+        *,
+        relu: bool = False,
+        after_relu: bool = False,
     ) -> None:
         from quadgen.t5 import kernels  # slow to import, and of no use on a GPU
 
+        assert kernel, "callers ask has_int8 first"
         codes, scales = torch.empty(weight.shape, dtype=torch.int8), torch.empty(len(weight))
         # Without VNNI, a CPU adds the products of two neighbours in 16 bits.
         limit_pairs = not torch.cpu.get_capabilities().get("avx512_vnni")
         kernels.quantise_weights(_array(weight), limit_pairs, codes.numpy(), scales.numpy())
         # What follows a ReLU has no sign, and gains a bit.
         zero, self._levels = (0, 255) if after_relu else (128, 127)
-        self._product = (chosen or kernel() or _OneDnn)(codes, scales, zero, relu)
+        self._product = kernel(codes, scales, zero, relu)
         gain, epsilon = norm or (torch.empty(0), 0.0)
         self._norm, self._quantise = (_array(gain), epsilon), kernels.quantise
 

@@ -60,7 +60,7 @@ def has_bf16(device: torch.device) -> bool:
 
 
 def has_int8(device: torch.device) -> bool:
-    return device.type == "cpu" and int8.kernel() is not None
+    return device.type == "cpu" and int8.best_kernel() is not None
 
 
 def fastest_precision(device: torch.device) -> Precision:
@@ -79,7 +79,7 @@ def linear(
 ) -> Linear:
     """A product, with the norm before it and the ReLU after it. It gives bf16 in bf16, and else fp32."""
     if precision == "int8":
-        return int8.Int8Linear(weight, norm, relu, after_relu)
+        return int8.Int8Linear(weight, int8.best_kernel(), norm, relu=relu, after_relu=after_relu)
     weight = weight.to(torch.bfloat16 if precision == "bf16" else torch.float32)
 
     def product(x: Tensor) -> Tensor:

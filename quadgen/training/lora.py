@@ -9,7 +9,8 @@ from torch import Tensor, nn
 
 from quadgen.models import pretrained
 from quadgen.models.adapter import Adapter
-from quadgen.t5.layers import Linear, linear
+from quadgen.t5 import int8
+from quadgen.t5.layers import Linear
 from quadgen.t5.weights import read_updates
 
 # Every linear layer of the two stacks: PEFT by itself would adapt only q and v.
@@ -62,7 +63,9 @@ def _convert_frozen(model: nn.Module, precision: str) -> None:
 
 def int8_product(weight: Tensor, bias: Tensor | None = None) -> Linear:
     """A frozen layer that passes gradients back to its input, also in int8."""
-    return partial(_FrozenProduct.apply, linear(weight, "int8"), linear(weight.T.contiguous(), "int8"), bias)
+    kernel = int8.best_kernel(many_rows=True) or int8.best_kernel()
+    both_ways = (int8.Int8Linear(each, kernel) for each in (weight, weight.T))
+    return partial(_FrozenProduct.apply, *both_ways, bias)
 
 
 class _FrozenProduct(torch.autograd.Function):

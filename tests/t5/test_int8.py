@@ -10,9 +10,7 @@ pytestmark = pytest.mark.skipif(not has_int8(CPU), reason="int8 is for x86 CPUs"
 
 @pytest.fixture(params=[int8._Fbgemm, int8._OneDnn])
 def linear(request):
-    return lambda weight, norm=None, relu=False, after_relu=False: int8.Int8Linear(
-        weight, norm, relu, after_relu, request.param
-    )
+    return lambda weight, *norm, **options: int8.Int8Linear(weight, request.param, *norm, **options)
 
 
 @pytest.mark.parametrize("after_relu", [False, True])
@@ -41,13 +39,13 @@ def test_a_nan_spreads_to_its_own_row_and_no_other(linear):
 @pytest.fixture
 def without_fbgemm(monkeypatch):
     monkeypatch.setattr(torch, "_make_per_channel_quantized_tensor", None)
-    int8.kernel.cache_clear()
+    int8.best_kernel.cache_clear()
     yield
-    int8.kernel.cache_clear()
+    int8.best_kernel.cache_clear()
 
 
 def test_a_torch_that_has_dropped_quantised_tensors_still_has_int8(without_fbgemm, caplog):
-    assert int8.kernel() is int8._OneDnn and not caplog.messages
+    assert int8.best_kernel() is int8._OneDnn and not caplog.messages
 
 
 @pytest.mark.parametrize(
