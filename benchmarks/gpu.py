@@ -177,7 +177,7 @@ def report_workers(folder, reviews, device, count):
         stream = reviews * 2 * workers.count
         first, second = (timed(lambda: list(workers.predict(stream))) for _ in range(2))
     print(
-        f"Workers, {workers.count} of them: {len(stream) / second:,.0f} sentences/s; "
+        f"Workers, up to {workers.count}: {len(stream) / second:,.0f} sentences/s; "
         f"{len(stream):,} sentences take {first:.0f} s with start-up",
         flush=True,
     )

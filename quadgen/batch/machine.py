@@ -26,12 +26,14 @@ def default_device() -> str:
     return resolve_device(None).type
 
 
-def default_workers(model: Path, device: str = "cpu") -> int:
-    """One for each usable core, as far as the available memory goes."""
-    weights = sum(file.stat().st_size for file in model.glob("*.safetensors"))
+def worker_count(model: Path, device: str = "cpu", asked: int | None = None) -> int:
+    """By default one a core, as far as memory goes. A GPU never gets more than it has room for."""
+    weights = max(
+        sum(file.stat().st_size for file in model.glob(files)) for files in ("*.safetensors", "*.bin")
+    )
     # While it loads, a worker holds the checkpoint and a converted copy.
     needed = max(WORKER_BYTES, 2 * weights + WORKER_BYTES // 3)
-    count = min(_cores(), _available_bytes() // needed)
+    count = asked or min(_cores(), _available_bytes() // needed)
     return max(1, count if device == "cpu" else min(count, _gpu_room(device, weights)))
 
 

@@ -51,7 +51,7 @@ class Workers:
         self.device = device or machine.default_device()
         # An adapter's base is fetched here, once, and is what takes the memory.
         weights = adapter.base_folder() if (adapter := Adapter.find(self.folder)) else self.folder
-        self.count = count or machine.default_workers(weights, self.device)
+        self.count = machine.worker_count(weights, self.device, count)
         self._pace = Pace()
         self._precision_used: str | None = None
 
@@ -72,8 +72,10 @@ class Workers:
     def predict(self, reviews: Iterable[Review], **options: Any) -> Iterator[Review]:
         """Yield one result for each review, in order, reading only a few chunks ahead."""
         if self.device != "cpu" and not self._processes:
-            reviews, is_long = read_ahead(reviews, _WORTH_SHARING_A_GPU)
-            if self.count == 1 or not is_long:
+            reviews, is_long = (
+                read_ahead(reviews, _WORTH_SHARING_A_GPU) if self.count > 1 else (reviews, False)
+            )
+            if not is_long:
                 for chunk in chain.from_iterable(rounds(reviews, 1)):
                     self._precision_used = self._own_extractor.precision
                     yield from self._own_extractor.predict(chunk, **options)
@@ -89,7 +91,9 @@ class Workers:
     def precision_used(self) -> str:
         """What `auto` stands for here. Before the first result, it takes loading the model to learn that."""
         if self._precision_used is None:
-            list(self.predict([Review("")]))
+            if self.device != "cpu" and self.count == 1:
+                return self._own_extractor.precision
+            self._threads.submit(self._hand_over, [], {}).result()
         return str(self._precision_used)
 
     def _hand_over(self, chunk: Chunk, options: dict[str, Any]) -> Chunk:

@@ -107,7 +107,7 @@ class T5:
 
     def _encode(self, sources: Sequence[Sequence[int]], pasts: Sequence[_Past]) -> None:
         network, device = self._network, self.device
-        lengths, tokens = Lists.of(sources)
+        lengths, tokens = self._token_lists(sources)
         slots = Lists.of([past.sentence.source for past in pasts]).flat
         keys = Lists(lengths, np.arange(len(tokens)))
         attend = self._attention(lengths, keys, self._cache.layers[0], network.encoder_bias)
@@ -115,10 +115,10 @@ class T5:
 
     def _step(self, rows: Sequence[Row], pasts: Sequence[_Past]) -> list[list[float]]:
         network, device, table = self._network, self.device, self._cache.layers[0]
-        counts, tokens = Lists.of([row.tokens for row in rows])
+        counts, tokens = self._token_lists([row.tokens for row in rows])
         targets = Lists.of([past.slots for past in pasts])
         sources = Lists.of([past.sentence.source for past in pasts])
-        legal = Lists.of([row.legal for row in rows])
+        legal = self._token_lists([row.legal for row in rows])
         states = network.decode(
             on_device(tokens, device),
             self._attention(counts, targets, table, network.decoder_bias),
@@ -129,6 +129,13 @@ class T5:
         last_states = states.index_select(0, on_device(np.cumsum(counts) - 1, device))
         log_probs = self._attention.log_probs(last_states, network.output_layer, legal).cpu().tolist()
         return [log_probs[a:b] for a, b in pairwise(accumulate(legal.lengths.tolist(), initial=0))]
+
+    def _token_lists(self, tokens: Sequence[Sequence[int]]) -> Lists:
+        """Checked, since neither a GPU nor a compiled loop says so when it reads past a table's end."""
+        lists = Lists.of(tokens)
+        if lists.flat.max(initial=0) >= self.shape.vocabulary:
+            raise QuadgenError("The tokenizer has tokens that the model lacks. Copy it from the base model.")
+        return lists
 
     def _passes(self, queries: Indices, keys: Indices, first: int = 0) -> Iterator[slice]:
         """Halve the rows until each part fits. A row has so many queries, and at most so many keys."""

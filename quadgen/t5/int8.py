@@ -68,12 +68,12 @@ Kernel = Callable[[Tensor, Tensor, int, bool], _OneDnn | _Fbgemm]
 def best_kernel(*, many_rows: bool = False) -> Kernel | None:
     """The quickest one that gives the right product on this CPU and with this torch."""
     problem: Exception | None = None
-    for each in (_Fbgemm, _OneDnn):
+    for each in (_OneDnn, _Fbgemm) if many_rows else (_Fbgemm, _OneDnn):
         try:
             features = torch.cpu.get_capabilities()
             if not features.get("avx2"):
                 return None
-            if each is _Fbgemm and (many_rows or features.get("avx512_vnni") or features.get("avx_vnni")):
+            if each is _Fbgemm and (features.get("avx512_vnni") or features.get("avx_vnni")):
                 continue
             ones = torch.ones(ROW_MULTIPLE, ROW_MULTIPLE)
             for relu in (False, True):

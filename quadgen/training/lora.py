@@ -63,7 +63,7 @@ def _convert_frozen(model: nn.Module, precision: str) -> None:
 
 def int8_product(weight: Tensor, bias: Tensor | None = None) -> Linear:
     """A frozen layer that passes gradients back to its input, also in int8."""
-    kernel = int8.best_kernel(many_rows=True) or int8.best_kernel()
+    kernel = int8.best_kernel(many_rows=True)
     both_ways = (int8.Int8Linear(each, kernel) for each in (weight, weight.T))
     return partial(_FrozenProduct.apply, *both_ways, bias)
 

@@ -21,15 +21,18 @@ GB = 10**9
         (64, {"memory.max": f"{6 * GB}\n"}, 0, 4),
     ],
 )
-def test_workers_fit_the_cores_and_the_memory(tmp_path, monkeypatch, available, limits, weights, expected):
+@pytest.mark.parametrize("file_name", ["model.safetensors", "pytorch_model.bin"])
+def test_workers_fit_the_cores_and_the_memory(
+    tmp_path, monkeypatch, available, limits, weights, expected, file_name
+):
     monkeypatch.setattr(machine.os, "sched_getaffinity", lambda _: range(8), raising=False)
     monkeypatch.setattr(machine.psutil, "virtual_memory", lambda: SimpleNamespace(available=available * GB))
     monkeypatch.setattr(machine, "_CGROUP", tmp_path)
     for name, limit in limits.items():
         (tmp_path / name).write_text(limit)
-    with (tmp_path / "model.safetensors").open("wb") as file:
+    with (tmp_path / file_name).open("wb") as file:
         file.truncate(weights * GB)  # sparse
-    assert machine.default_workers(tmp_path) == expected
+    assert machine.worker_count(tmp_path) == expected
 
 
 @pytest.mark.parametrize(
@@ -50,4 +53,5 @@ def test_workers_take_half_of_a_gpu_that_may_be_shared(tmp_path, monkeypatch, de
     monkeypatch.setattr(machine.subprocess, "run", lambda *_, **__: SimpleNamespace(stdout=modes))
     monkeypatch.setattr(devices, "resolve_device", lambda name: name)
     monkeypatch.setattr(devices, "free_memory", lambda gpu: free * GB)
-    assert machine.default_workers(tmp_path, device) == expected
+    assert machine.worker_count(tmp_path, device) == machine.worker_count(tmp_path, device, 32) == expected
+    assert machine.worker_count(tmp_path, device, 1) == 1

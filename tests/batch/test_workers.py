@@ -56,7 +56,12 @@ def test_the_precision_is_the_one_that_the_model_took(stub_model):
         assert workers.precision_used() == "int8"
 
 
-def test_a_long_input_feeds_a_gpu_from_several_processes(stub_model):
+@pytest.fixture
+def roomy_gpu(monkeypatch):
+    monkeypatch.setattr("quadgen.batch.machine._gpu_room", lambda device, weights: 8)
+
+
+def test_a_long_input_feeds_a_gpu_from_several_processes(stub_model, roomy_gpu):
     reviews = [Review(f"describe {'x' * 1000}", row=row) for row in range(1200)]
     with Workers(stub_model, 2, device="cuda:1") as workers:
         results = list(workers.predict(reviews))
@@ -67,7 +72,9 @@ def test_a_long_input_feeds_a_gpu_from_several_processes(stub_model):
 
 
 @pytest.mark.parametrize(("count", "rows"), [(4, 10_000), (1, 50_000)])
-def test_a_short_input_or_one_worker_runs_a_gpu_in_this_process(stub_model, monkeypatch, count, rows):
+def test_a_short_input_or_one_worker_runs_a_gpu_in_this_process(
+    stub_model, roomy_gpu, monkeypatch, count, rows
+):
     loaded = []
 
     class Echo:

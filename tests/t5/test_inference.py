@@ -84,6 +84,15 @@ def test_a_model_too_large_for_its_device_gets_a_message(monkeypatch):
         T5(Weights.of(tiny.model()), "fp32", CPU)
 
 
+def test_a_token_that_the_model_lacks_is_refused():
+    engine = T5(Weights.of(tiny.model()), "fp32", CPU)
+    [past], unknown = engine.encode(SOURCES[:1]), engine.shape.vocabulary
+    with pytest.raises(QuadgenError, match="tokens that the model lacks"):
+        engine.encode([[unknown]])
+    with pytest.raises(QuadgenError, match="tokens that the model lacks"):
+        engine.step([Row(past, [0], [3, unknown])])
+
+
 def test_threads_may_share_an_engine():
     engine = T5(Weights.of(tiny.model()), "fp32", CPU)
     with ThreadPoolExecutor(3) as pool:
