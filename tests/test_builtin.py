@@ -67,9 +67,7 @@ def test_headings_and_answers_give_the_sentiment(model):
     assert found == [["positive"] * 2 + ["negative"] * 2, ["negative"]]
 
 
-def test_no_cons_is_no_complaint(model, request):
-    if request.node.callspec.params["model"] == hub.FAST:
-        request.applymarker(pytest.mark.xfail(reason="a limit that the card states", strict=True))
+def test_no_cons_is_no_complaint(model):
     assert "negative" not in sentiments(model, "Cons: none")[0]
 
 

@@ -53,7 +53,7 @@ def loss(model: PhraseEncoder, domain: str, batch: list[domains.Example], chance
 @click.argument("folder", metavar="DATA", type=Path)
 @click.argument("out", type=Path)
 @click.option("--without", multiple=True, type=click.Choice(list(domains.SETS)))
-@click.option("--steps", default=1200, show_default=True)
+@click.option("--steps", default=1100, show_default=True)
 def main(folder: Path, out: Path, without: tuple[str, ...], steps: int) -> None:
     torch.manual_seed(0)
     chance = random.Random(0)
