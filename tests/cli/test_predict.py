@@ -32,10 +32,11 @@ def predict(tiny_model):
 def in_process(extractor, monkeypatch):
     """Spare a test the seconds in which a worker imports torch."""
 
-    def predict(self, chunks, options):
-        return (result for chunk in chunks for result in extractor.predict(chunk, **options))
+    def hand_over(self, chunk, options):
+        self._precision_used = extractor.precision
+        return extractor.predict(chunk, **options)
 
-    monkeypatch.setattr(Workers, "_predict_in_workers", predict)
+    monkeypatch.setattr(Workers, "_hand_over", hand_over)
 
 
 def without_confidence(reviews):
