@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 Precision = Literal["auto", "fp32", "bf16", "int8"]
 
-# Characters. One process has done fewer on a GPU before others could have started.
+# In characters: an estimate of what one process does on a GPU in the time that others take to start.
 _WORTH_SHARING_A_GPU = 1_000_000
 
 

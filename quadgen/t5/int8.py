@@ -46,9 +46,8 @@ class _Fbgemm:
 
     def __init__(self, codes: Tensor, scales: Tensor, zero: int, relu: bool) -> None:
         zero_points = torch.zeros(len(codes), dtype=torch.int64)
-        with warnings.catch_warnings(
-            action="ignore"
-        ):  # torch plans to drop these tensors; oneDNN then serves
+        # torch warns that it will drop these tensors. oneDNN then serves.
+        with warnings.catch_warnings(action="ignore"):
             weight = torch._make_per_channel_quantized_tensor(codes, scales.double(), zero_points, 0)
         self._weights, self._zero = torch.ops.quantized.linear_prepack(weight, None), zero
         name = f"linear_with_input_q_dq_qweight_dq{'_relu' * relu}_output_fp32"
