@@ -24,6 +24,7 @@ from quadgen.languages import is_foreign
 from quadgen.matching import Basis
 from quadgen.quads import Review
 from quadgen.scoring import score
+from quadgen.text import letters
 from recipes.builtin import labelled, raw, sentences
 from recipes.encoder.domains import name_of
 
@@ -145,11 +146,11 @@ def passes(gold, found):
 
 def checks(runner, data):
     opinions = [Review(text) for text, has_opinion in labelled.semeval(data / "semeval16") if has_opinion]
-    trained = {labelled.letters(r.text) for name in [*labelled.MEMD, "fsqp/all"] for r in read_labelled(name)}
+    trained = {letters(r.text) for name in [*labelled.MEMD, "fsqp/all"] for r in read_labelled(name)}
     groups = {
         "no opinion": labelled.semeval_no_opinion(data / "semeval16", "test"),
         "an opinion": random.Random("test").sample(
-            [r for r in opinions if labelled.letters(r.text) not in trained], 200
+            [r for r in opinions if letters(r.text) not in trained], 200
         ),
         "check": sentences.check_set(),
         "cases": sentences.check_set("cases"),

@@ -13,7 +13,7 @@ from quadgen.formats import read_labelled
 from quadgen.models.options import OTHER, Category, with_other
 from quadgen.t5.weights import read_updates
 from quadgen.topics import encoder
-from quadgen.topics.categories import similarities, wording
+from quadgen.topics.categories import excerpt, similarities, wording
 from recipes.encoder import domains
 
 QUADS, DRAWS = 600, 20
@@ -36,6 +36,7 @@ def main(adapter, sets):
     for domain, source in (each.split("=") for each in sets):
         examples = domains.examples(domain, read_labelled(source))
         passages, gold = zip(*random.Random(0).sample(examples, min(QUADS, len(examples))), strict=True)
+        passages = list(map(excerpt, passages))
         gold, described = np.array(gold), domains.categories(domain)
         bare = tuple(Category(category.name) for category in described)
         vectors = tuned.encode(passages)

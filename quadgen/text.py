@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import islice, pairwise, takewhile
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import regex
@@ -54,10 +54,6 @@ _ANSWERS = frozenset(
 _HEADINGS = frozenset({"pros", "cons", "pro", "con", "likes", "dislikes", "positives", "negatives"})
 _MAX_ANSWER_WORDS = 3
 _MAX_ITEM_WORDS = 5
-_NEGATIONS = frozenset({"n't", "not", "never", "dont", "doesnt", "didnt", "cant", "wont"})
-_CLAUSE_STARTS = frozenset({"and", "but", "or", "so", "because", "when", "if", "i"})
-_NOT_LAST = frozenset({"a", "an", "the", "my", "your", "to", "of", "for", "with", "me", "you"})
-_MAX_NEGATED_WORDS = 4
 _BRACKETS = {"(": ")", "[": "]", "{": "}"}
 _PAUSES = frozenset({",", ";", ":", ".", "-", "–", "—"})
 
@@ -115,18 +111,6 @@ class View:
             stop += unclosed > 0 and self.words[stop : stop + 1] == [closing]
         start, end = self.starts[first], self.ends[stop - 1]
         return Span(self.text[start:end], start, end)
-
-    def with_negated(self, run: Run) -> Run:
-        """A run that stops at "doesn't" or "won't even" says nothing, so it gains what is negated."""
-        first, stop = run
-        words = [word.lower() for word in self.words]
-        if words[stop - 1] not in _NEGATIONS and words[max(first, stop - 2) : stop] != ["n't", "even"]:
-            return run
-        following = takewhile(lambda word: is_word(word) and word not in _CLAUSE_STARTS, words[stop:])
-        added = list(islice(following, _MAX_NEGATED_WORDS))
-        while added and added[-1] in _NOT_LAST:
-            added.pop()
-        return first, stop + len(added)
 
     def sentences(self) -> list[Run]:
         """Runs that cover every word once: sentences, and windows of those that are too long."""
@@ -266,6 +250,11 @@ def in_sentences(whole: View) -> Segments:
 def without_half_characters(text: str) -> str:
     """A text cut short may end in half an emoji, which only JSON can hold. Offsets stay as they are."""
     return text if text.isascii() else regex.sub(r"\p{Surrogate}", "\ufffd", text)
+
+
+def letters(text: str) -> str:
+    """What two copies of a sentence share, however each was cased and spaced."""
+    return "".join(filter(str.isalnum, text.lower()))
 
 
 def is_word(word: str) -> bool:

@@ -129,18 +129,3 @@ def test_repeated_characters_keep_their_offsets(unit, opening):
     view = View.of(opening + unit * 2000)
     assert view.starts == sorted(view.starts)
     assert sum(stop - first for first, stop in view.sentences()) == len(view.words)
-
-
-@pytest.mark.parametrize(
-    ("text", "run", "expected"),
-    [
-        ("Doesn't let me log in today", (0, 2), "Doesn't let me log in"),
-        ("It won't even open my photos", (1, 4), "won't even open my photos"),
-        ("It can't find the, and so on", (1, 3), "can't find"),
-        ("Some are not but most are", (2, 3), "not"),
-        ("Not bad at all", (0, 2), "Not bad"),
-    ],
-)
-def test_a_bare_negation_gains_what_it_negates(text, run, expected):
-    view = View.of(text)
-    assert view.span(view.with_negated(run)).text == expected

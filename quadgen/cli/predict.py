@@ -78,7 +78,6 @@ def command(
     from quadgen.batch.job import Job
     from quadgen.batch.ranks import Ranks, launched
     from quadgen.batch.workers import Workers
-    from quadgen.cli._quad_table import print_tables
     from quadgen.files import refuse_overwrite
     from quadgen.formats import check_writable, input_files, read_reviews
     from quadgen.models.folder import model_files, read_settings
@@ -114,6 +113,8 @@ def command(
             )
             logger.info("Wrote %s: %s", output, job.to_file(reviews, output, resume))
         elif texts and sys.stdout.isatty():
+            from quadgen.cli._quad_table import print_tables
+
             print_tables(job.predict(reviews))
         else:
             logger.info("%s", job.to_stream(reviews, sys.stdout.buffer))

@@ -11,13 +11,14 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 from heapq import nlargest
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from numpy import logaddexp
 
 from quadgen.errors import QuadgenError
 from quadgen.t5.engine import Engine, OutOfMemory, Output, Past, Row
 from quadgen.targets.grammar import ParsedQuad, State
+from quadgen.targets.sentences import IndexedQuad
 
 logger = logging.getLogger(__name__)
 
@@ -46,7 +47,9 @@ class Hypothesis(NamedTuple):
 
 
 NBest = list[Hypothesis]
-Search = Generator[list[Row], Sequence[Output], list[NBest]]
+Result = TypeVar("Result")
+Searching = Generator[list[Row], Sequence[Output], Result]
+Search = Searching[list[NBest]]
 
 
 class _Beam(NamedTuple):
@@ -116,6 +119,20 @@ def beam_search(
         stopping = [best.hypothesis._replace(log_prob=p) for p in sorted(log_probs)[:-1]]
 
 
+def verdicts(
+    n_bests: Sequence[NBest], past: Past, question: Callable[[IndexedQuad], list[int]], answers: Sequence[int]
+) -> Searching[dict[IndexedQuad, float]]:
+    """Ask about every quad of the lists in one step, and give the log-odds of the first answer."""
+    quads = candidates(n_bests)
+    outputs = (yield [Row(past, question(quad), list(answers)) for quad in quads]) if quads else []
+    return {quad: keep - drop for quad, (_, (keep, drop)) in zip(quads, outputs, strict=True)}
+
+
+def candidates(n_bests: Sequence[NBest]) -> list[IndexedQuad]:
+    hypotheses = (hypothesis for n_best in n_bests for hypothesis in n_best)
+    return list(dict.fromkeys(found.placed for hypothesis in hypotheses for found in hypothesis.quads))
+
+
 def normalised(log_probs: Sequence[float]) -> list[float]:
     """Each one's share of their total probability."""
     largest = max(log_probs)
@@ -124,9 +141,7 @@ def normalised(log_probs: Sequence[float]) -> list[float]:
     return [weight / total for weight in weights]
 
 
-def _search_quad(
-    start: _Beam, beams: int, margin: float
-) -> Generator[list[Row], Sequence[Output], list[_Beam]]:
+def _search_quad(start: _Beam, beams: int, margin: float) -> Searching[list[_Beam]]:
     """The likeliest ways to complete one more quad, the likeliest first."""
     kept = [start]
     while unfinished := [beam for beam in kept if beam.quads is None]:
@@ -196,9 +211,9 @@ class _Sentence:
     source: Sequence[int]
     tokens: int  # that the engine is expected to remember for it
     past: Past = None
-    search: Search | None = None
+    search: Searching[Any] | None = None
     rows: list[Row] = field(default_factory=list)  # that its search is waiting for
-    result: list[NBest] = field(default_factory=list)
+    result: Any = None
 
     def send(self, outputs: Sequence[Output] | None) -> None:
         assert self.search
@@ -209,8 +224,11 @@ class _Sentence:
 
 
 def run_searches(
-    engine: Engine, sources: Sequence[Sequence[int]], start: Callable[[int, Past], Search], beams: int
-) -> Iterator[tuple[int, list[NBest]]]:
+    engine: Engine,
+    sources: Sequence[Sequence[int]],
+    start: Callable[[int, Past], Searching[Result]],
+    beams: int,
+) -> Iterator[tuple[int, Result]]:
     """Yield each source's number and result. A sentence that is finished makes room for the next.
 
     `start` makes the search for the source of that number. When memory runs out, the later half of the batch
@@ -262,7 +280,9 @@ def _admit(live: list[_Sentence], waiting: deque[_Sentence], max_rows: int, max_
         free_rows, free_tokens = free_rows - 1, free_tokens - live[-1].tokens
 
 
-def _encode(engine: Engine, sentences: Sequence[_Sentence], start: Callable[[int, Past], Search]) -> None:
+def _encode(
+    engine: Engine, sentences: Sequence[_Sentence], start: Callable[[int, Past], Searching[Any]]
+) -> None:
     pasts = engine.encode([sentence.source for sentence in sentences]) if sentences else []
     for sentence, past in zip(sentences, pasts, strict=True):
         sentence.past = past

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import chain, compress
 from operator import itemgetter
 
@@ -39,27 +39,37 @@ def by_own_tokens(hypothesis: Hypothesis, closers: Collection[int]) -> Scored:
     return scored
 
 
-def by_beam_share(n_bests: Sequence[NBest], min_share: float | None = None) -> Scored:
+def by_beam_share(
+    n_bests: Sequence[NBest],
+    min_share: float | None = None,
+    log_odds: Mapping[IndexedQuad, float] | None = None,
+) -> Scored:
     """Score each quad by its share of the probability of its own n-best list.
 
     The quads of the chosen target are kept. With `min_share`, a quad needs more than that share, except that
     an opinion is not lost for doubt about its exact form: a chosen quad with new spans stays if most of its
     list gives that opinion in some form. If nothing is left, the strongest chosen quad stays.
+
+    A judge's `log_odds` reweigh the hypotheses first, so a lower beam's quad may become the chosen one.
     """
     target = {found.placed for found in n_bests[-1][0].quads}
     chosen: Scored = {}
     kept: Scored = {}
     begin = 0
     for n_best in n_bests:
-        weights = normalised([hypothesis.log_prob for hypothesis in n_best])
         contents = [[found.placed for found in h.quads if found.end > begin] for h in n_best]
         begin = max((found.end for found in n_best[0].quads), default=0)
         if not target.issuperset(contents[0]):
             continue  # what looked like the quad's end was a part of its last span, so a later list has it
+        bonuses = [sum(log_odds[quad] for quad in quads) if log_odds else 0.0 for quads in contents]
+        weights = normalised([h.log_prob + bonus for h, bonus in zip(n_best, bonuses, strict=True)])
+        # Stopping, or saying "no opinion", stays the search's own choice. Only the threshold overrules it.
+        rivals = [(w, quads) for w, quads in zip(weights, contents, strict=True) if quads]
+        best = max(rivals, key=itemgetter(0))[1] if log_odds and contents[0] else contents[0]
         for quad in dict.fromkeys(chain.from_iterable(contents)):
             share = sum(compress(weights, (quad in quads for quads in contents)))
             is_kept = min_share is not None and share > min_share
-            if quad in contents[0]:
+            if quad in best:
                 chosen.setdefault(quad, share)
                 if not any(_spans(quad) == _spans(other) for other in kept):
                     agree = (any(_same_opinion(quad, other) for other in quads) for quads in contents)

@@ -4,14 +4,16 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from typing import Self
 
 import torch
 
-from quadgen.decoding import selection
-from quadgen.decoding.search import NBest, Search, beam_search, greedy_search, path_search, run_searches
+from quadgen.decoding import search, selection
+from quadgen.decoding.search import NBest, Searching
 from quadgen.decoding.selection import Scored
+from quadgen.decoding.tidying import tidied
 from quadgen.matching import quad_key
 from quadgen.models.adapter import Adapter, load_tokenizer
 from quadgen.models.folder import Settings
@@ -24,11 +26,14 @@ from quadgen.t5.layers import Precision
 from quadgen.t5.weights import Weights, read_updates
 from quadgen.targets.format import TargetFormat
 from quadgen.targets.grammar import Grammar
+from quadgen.targets.sentences import IndexedQuad
 from quadgen.targets.tokenizer import MAX_SOURCE_TOKENS, WordTokenizer
 from quadgen.text import Segments, View, in_sentences, segment
 
 logger = logging.getLogger(__name__)
 Words = Sequence[str]
+# A search's lists, and for a model with a judge the log-odds that each of their quads is right.
+Judged = tuple[list[NBest], dict[IndexedQuad, float]]
 
 # No quad begins after this many tokens of a target, which bounds the memory that one sentence can take.
 MAX_TARGET_TOKENS = 2048
@@ -64,16 +69,7 @@ class Generative(System):
         """The predictions at each of these thresholds, in place of the model's own."""
         beams = beams or self.settings.beams
         target_format = self.settings.narrowed(domain)
-        read = [
-            segment(
-                review,
-                self._tokenizer.can_read,
-                in_sentences if split and not review.whole else self._whole,
-                languages=self.settings.languages,
-                sees_emoji=target_format.sees_emoji,
-            )
-            for review in reviews
-        ]
+        read = [segments(review, self._tokenizer, self.settings, split=split) for review in reviews]
         distinct = {tuple(target_format.source(view)): None for views, _ in read for view in views}
         # The longest go first, so that no long straggler is left to finish alone.
         sentences = sorted(distinct, key=len, reverse=True)
@@ -83,9 +79,10 @@ class Generative(System):
 
         def quads(decoded: dict[tuple[str, ...], Scored], view: View) -> list[Quad]:
             unique: dict[object, Quad] = {}
-            for placed, raw in decoded[tuple(target_format.source(view))].items():
-                if placed.opinion and self.settings.complete_negations:
-                    placed = placed._replace(opinion=view.with_negated(placed.opinion))
+            words = target_format.source(view)
+            for placed, raw in decoded[tuple(words)].items():
+                if self.settings.tidy_spans:
+                    placed = tidied(placed, words, target_format.template.implicit.opinion)
                 confidence = self.settings.calibration(beams, placed.sentiment)(raw)
                 quad = target_format.quad(placed, view, round(confidence, 4))
                 unique.setdefault(quad_key(quad, quad.elements), quad)
@@ -97,10 +94,23 @@ class Generative(System):
             for find in finders
         ]
 
-    def _whole(self, view: View) -> Segments:
-        if len(self._tokenizer.words(view.words)) > MAX_SOURCE_TOKENS:
+
+def segments(review: Review, tokenizer: WordTokenizer, settings: Settings, *, split: bool) -> Segments:
+    """What a model reads of a review."""
+
+    def whole(view: View) -> Segments:
+        if len(tokenizer.words(view.words)) > MAX_SOURCE_TOKENS:
             return Segments([], f"longer than {MAX_SOURCE_TOKENS:,} tokens and not to be split")
         return Segments([view])
+
+    pieces = in_sentences if split and not review.whole else whole
+    return segment(
+        review,
+        tokenizer.can_read,
+        pieces,
+        languages=settings.languages,
+        sees_emoji=settings.targets.sees_emoji,
+    )
 
 
 class Decoder:
@@ -122,41 +132,56 @@ class Decoder:
         size = len(self._views)
         count = len(sentences) * size
         readings: list[list[Scored]] = [[{}] * count for _ in min_shares]
-        for number, n_bests in self._search(sentences, beams):
+        for number, (n_bests, log_odds) in self._search(sentences, beams):
             for views, min_share in zip(readings, min_shares, strict=True):
-                views[number] = self._select(n_bests, beams, min_share)
+                views[number] = self._select(n_bests, log_odds, beams, min_share)
             words, quads = sentences[number // size], n_bests[-1][0].quads
             if self._grammar.limits(words).are_reached(quads):
                 logger.warning("Stopped at the limit, after %d quads, in: %s", len(quads), " ".join(words))
         return [[selection.by_vote(views[i : i + size]) for i in range(0, count, size)] for views in readings]
 
-    def accepted_paths(self, sentences: Sequence[Words], beams: int) -> list[Scored]:
-        """For each sentence, every path that the search accepts, with its near repeats."""
-        found, tokens = dict(self._search(sentences, beams)), self._grammar.verdict_tokens
-        return [selection.accepted_paths(found[number][0], tokens) for number in range(len(sentences))]
+    def candidates(self, sentences: Sequence[Words], beams: int) -> list[list[IndexedQuad]]:
+        """For each sentence, every quad that any beam writes."""
+        found: list[list[NBest]] = [[] for _ in sentences]
+        for number, (n_bests, _) in sorted(self._search(sentences, beams), key=itemgetter(0)):
+            found[number // len(self._views)] += n_bests
+        return list(map(search.candidates, found))
 
-    def _search(self, sentences: Sequence[Words], beams: int) -> Iterator[tuple[int, list[NBest]]]:
+    def _search(self, sentences: Sequence[Words], beams: int) -> Iterator[tuple[int, Judged]]:
         """Each sentence is numbered once for each view."""
         sources = [
             self._tokenizer.sequence([*words, *prompt]) for words in sentences for prompt in self._prompts
         ]
         token = self._engine.start_token
 
-        def start(number: int, past: Past) -> Search:
+        def start(number: int, past: Past) -> Searching[Judged]:
             sentence, view = divmod(number, len(self._views))
-            state = self._grammar.start(sentences[sentence], self._views[view])
+            words = list(sentences[sentence])
+            state = self._grammar.start(words, self._views[view])
             if self._format.template.verdict:
-                return path_search(state, past, token, beams)
-            return greedy_search(state, past, token) if beams == 1 else beam_search(state, past, token, beams)
+                return (yield from search.path_search(state, past, token, beams)), {}
+            if beams == 1:
+                return (yield from search.greedy_search(state, past, token)), {}
+            n_bests = yield from search.beam_search(state, past, token, beams)
+            if not self._format.judge:
+                return n_bests, {}
 
-        return run_searches(self._engine, sources, start, beams)
+            def question(quad: IndexedQuad) -> list[int]:
+                return [token, *self._tokenizer.words(self._format.question(quad, words))]
 
-    def _select(self, n_bests: list[NBest], beams: int, min_share: float | None) -> Scored:
+            return n_bests, (
+                yield from search.verdicts(n_bests, past, question, self._grammar.verdict_tokens)
+            )
+
+        return search.run_searches(self._engine, sources, start, beams)
+
+    def _select(self, n_bests: list[NBest], log_odds: Scored, beams: int, min_share: float | None) -> Scored:
         if self._format.template.verdict:
             return selection.by_paths(n_bests[0], self._grammar.verdict_tokens, min_share)
         if beams == 1:
             return selection.by_own_tokens(n_bests[0][0], self._grammar.closers)
-        return selection.by_beam_share(n_bests, min_share)
+        weight = self._format.judge.weight if self._format.judge else 0.0
+        return selection.by_beam_share(n_bests, min_share, {quad: weight * x for quad, x in log_odds.items()})
 
 
 def read_weights(folder: Path) -> Weights:

@@ -76,10 +76,12 @@ def linear(
     *,
     relu: bool = False,
     after_relu: bool = False,
+    many_rows: bool = False,
 ) -> Linear:
     """A product, with the norm before it and the ReLU after it. It gives bf16 in bf16, and else fp32."""
     if precision == "int8":
-        return int8.Int8Linear(weight, int8.best_kernel(), norm, relu=relu, after_relu=after_relu)
+        kernel = int8.best_kernel(many_rows=many_rows)
+        return int8.Int8Linear(weight, kernel, norm, relu=relu, after_relu=after_relu)
     weight = weight.to(torch.bfloat16 if precision == "bf16" else torch.float32)
 
     def product(x: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """T5's encoder and decoder over packed tokens. The caller says which tokens attend to which."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import torch
@@ -43,8 +43,9 @@ class _Sublayer:
         self, load: _Loader, module: str, inputs: Sequence[str], output: str, *, relu: bool = False
     ) -> None:
         norm = load.norm(f"{module.rpartition('.')[0]}.layer_norm")
-        self.input = linear(load.stacked(module, inputs), load.precision, norm, relu=relu)
-        self.output = linear(load.tensor(f"{module}.{output}"), load.precision, after_relu=relu)
+        product = partial(linear, precision=load.precision, many_rows=module.startswith("encoder"))
+        self.input = product(load.stacked(module, inputs), norm=norm, relu=relu)
+        self.output = product(load.tensor(f"{module}.{output}"), after_relu=relu)
 
 
 class _FeedForward(_Sublayer):
@@ -83,7 +84,8 @@ class Network:
             for block in decoder
         ]
         self._source_projections = [
-            linear(load.stacked(f"{block}.1.EncDecAttention", "kv"), precision) for block in decoder
+            linear(load.stacked(f"{block}.1.EncDecAttention", "kv"), precision, many_rows=True)
+            for block in decoder
         ]
         self.encoder_bias, self.decoder_bias = load.position_bias("encoder"), load.position_bias("decoder")
         self._encoder_norm = load.norm("encoder.final_layer_norm")

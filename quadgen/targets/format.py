@@ -8,8 +8,18 @@ from quadgen import resources
 from quadgen.errors import QuadgenError
 from quadgen.quads import ELEMENTS, Element, Quad, Schema, label_key
 from quadgen.targets.sentences import IndexedQuad, Sentence
-from quadgen.targets.template import Declaration, Part, Template, initial
+from quadgen.targets.template import Declaration, Part, Template, Verdict, initial
 from quadgen.text import View, is_emoji
+
+
+class Judge(Verdict):
+    """How a model is asked about one quad, if its template has no verdict: `check QUAD ? true`."""
+
+    keep: str = "true"
+    drop: str = "false"
+    before: str = "check"
+    after: str = "?"
+    weight: float = 0.5  # of its log-odds, beside a beam's log-probability
 
 
 class TargetFormat(Declaration):
@@ -24,6 +34,7 @@ class TargetFormat(Declaration):
     sees_emoji: bool = False
     # The input ends with the markers of the order that it asks for.
     prompted: bool = False
+    judge: Judge | None = None
 
     @classmethod
     def fit(
@@ -35,6 +46,7 @@ class TargetFormat(Declaration):
         lowercase: bool = False,
         sees_emoji: bool = False,
         prompted: bool = False,
+        judged: bool = False,
         spell: Callable[[list[str]], Iterable[Hashable]] = list,
     ) -> Self:
         possible = template.orders(schema.elements)
@@ -58,12 +70,17 @@ class TargetFormat(Declaration):
             lowercase=lowercase,
             sees_emoji=sees_emoji,
             prompted=prompted,
+            judge=Judge() if judged and not template.verdict else None,
         )
 
     @cached_property
     def schema(self) -> Schema:  # type: ignore[override]
         elements = tuple(element for element in ELEMENTS if initial(element) in self.orders[0])
         return Schema(elements, tuple(self.categories), tuple(self.sentiments))
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return self.template.verdict or self.judge
 
     def labels(self, element: Element) -> dict[str, str]:
         return self.categories if element == "category" else self.sentiments
@@ -95,6 +112,12 @@ class TargetFormat(Declaration):
         return " ".join(
             f"{p.before} {self.value(quad, p.slot, source) if p.slot else ''} {p.after}" for p in parts
         )
+
+    def question(self, quad: IndexedQuad, source: list[str]) -> list[str]:
+        """The words that stand before a quad's verdict."""
+        written = self.write_quad(quad, source, self.template.parts(self.orders[0]))
+        before, after = (self.judge.before, self.judge.after) if self.judge else (self.template.prefix, "")
+        return f"{before} {written} {after}".split()
 
     def wrap(self, quads: str) -> list[str]:
         return f"{self.template.prefix} {quads} {self.template.suffix}".split()

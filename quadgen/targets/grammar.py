@@ -191,9 +191,9 @@ class Grammar(Generic[Token]):
         self._openings = {order: self._stages(order) for order in target_format.orders}
         # The tokens that say "this quad is complete", whether or not another follows.
         self.closers = frozenset([ending[0], *self._tokens(template.separator)[:1]])
-        # The two tokens at which a path to keep and a path to drop part.
+        # The two tokens at which a quad to keep and a quad to drop part.
         self.verdict_tokens: tuple[Token, ...] = ()
-        if verdict := template.verdict:
+        if verdict := target_format.verdict:
             keep, drop = ([*self._tokens(word), *ending] for word in (verdict.keep, verdict.drop))
             if keep == drop:
                 raise QuadgenError(f"The verdicts {verdict.keep} and {verdict.drop} read alike. Reword one.")

@@ -1,5 +1,6 @@
 """Categories by name: each quad gets the name whose vector lies nearest to its own."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -16,11 +17,14 @@ from quadgen.topics.encoder import Passage, PhraseEncoder
 
 # The encoder was trained with this as the similarity of `other`, so a name must do better.
 OTHER_SIMILARITY = 0.3
+# On each side of a quad's spans. The rest of the sentence costs time, and does not choose names any better.
+_CONTEXT_WORDS = 2
+_CONTEXT = re.compile(rf"(?:\s*\S+){{0,{_CONTEXT_WORDS}}}")
 
 
 def categorize(reviews: Sequence[Review], categories: tuple[Category, ...]) -> list[Review]:
     """The reviews with new categories. Quads that differed only in their category become one."""
-    passages = [passage(quad, review.text) for review in reviews for quad in review.quads or ()]
+    passages = [excerpt(passage(quad, review.text)) for review in reviews for quad in review.quads or ()]
     names = iter(nearest(passages, categories, encoder.load()) if passages else ())
 
     def renamed(quads: list[Quad]) -> list[Quad]:
@@ -58,8 +62,25 @@ def passage(quad: Quad, text: str) -> Passage:
         holding = [s for s in sentences if any(_start(s) <= _start(span) < (s.end or 0) for span in spans)]
         start, end = (_start(holding[0]), holding[-1].end) if holding else (0, len(text))
         sentence = Span(text[start:end], start, end)
-    shift = _start(sentence)
-    return Passage(sentence.text, tuple(Span(s.text, _start(s) - shift, (s.end or 0) - shift) for s in spans))
+    return Passage(sentence.text, _shifted(spans, _start(sentence)))
+
+
+def excerpt(whole: Passage) -> Passage:
+    """From a few words before the first span to a few after the last."""
+    if not whole.spans:
+        return whole
+    start, end = min(map(_start, whole.spans)), max(span.end or 0 for span in whole.spans)
+    start -= _context_length(whole.text[:start][::-1])
+    end += _context_length(whole.text[end:])
+    return Passage(whole.text[start:end], _shifted(whole.spans, start))
+
+
+def _context_length(text: str) -> int:
+    return found.end() if (found := _CONTEXT.match(text)) else 0
+
+
+def _shifted(spans: Sequence[Span], start: int) -> tuple[Span, ...]:
+    return tuple(Span(span.text, _start(span) - start, (span.end or 0) - start) for span in spans)
 
 
 @lru_cache(maxsize=1)

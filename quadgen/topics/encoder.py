@@ -56,7 +56,8 @@ class PhraseEncoder:
         precision = fastest_precision(torch.device("cpu"))
 
         def product(name: str, weight: Tensor) -> Linear:
-            return linear(weight.addmm(*updates[name]) if name in updates else weight, precision)
+            updated = weight.addmm(*updates[name]) if name in updates else weight
+            return linear(updated, precision, many_rows=True)
 
         return cls(product)
 

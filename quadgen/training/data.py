@@ -152,6 +152,7 @@ def fit_format(
         lowercase=is_lowercase(sentences) if recipe.lowercase is None else recipe.lowercase,
         sees_emoji=has_emoji(sentences),
         prompted=recipe.order_choice == "prompt",
+        judged=recipe.verdict,
         spell=tokenizer.words if tokenizer else list,
     )
 

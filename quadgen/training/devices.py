@@ -1,18 +1,21 @@
 """Accelerate, set up for the devices and processes that a run was launched on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 import torch
 from accelerate import Accelerator, PartialState
 from accelerate.state import AcceleratorState
 from accelerate.tracking import get_available_trackers
-from accelerate.utils import parse_flag_from_env
+from accelerate.utils import gather_object, parse_flag_from_env
 
 from quadgen.errors import QuadgenError
 from quadgen.t5.layers import Precision, has_bf16, has_int8
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 # The other ranks wait while the first scores the dev set. By itself, NCCL gives up after ten minutes.
 _PATIENCE = timedelta(hours=12)
@@ -56,6 +59,15 @@ def start_accelerator(precision: str, out: Path, trackers: Sequence[str]) -> Acc
 def described(accelerator: Accelerator) -> str:
     processes = accelerator.num_processes
     return f"{processes} processes" if processes > 1 else f"the {accelerator.device.type} device"
+
+
+def in_shares(
+    work: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item], accelerator: Accelerator
+) -> list[Result]:
+    """Each process works on a share of the items, and all get the same results, in the items' order."""
+    count = accelerator.num_processes
+    shares = gather_object([work(items[accelerator.process_index :: count])])
+    return [shares[number % count][number // count] for number in range(len(items))]
 
 
 def _on_cpu() -> bool:

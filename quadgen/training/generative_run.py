@@ -1,9 +1,11 @@
 """Training a T5 on a template's targets: orders, negatives, the phases and the model folder."""
 
 import logging
-import random
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -11,25 +13,30 @@ from accelerate import Accelerator
 from accelerate.utils import broadcast_object_list
 from torch import Tensor
 
+from quadgen.decoding.selection import Scored
 from quadgen.errors import QuadgenError
 from quadgen.models import folder as model_folder
-from quadgen.models import hub, pretrained
+from quadgen.models import hub, pretrained, syntax
 from quadgen.models.adapter import Adapter
 from quadgen.models.folder import Settings
-from quadgen.models.generative import Decoder, Generative
+from quadgen.models.generative import Decoder, Generative, segments
 from quadgen.t5.inference import T5
 from quadgen.t5.layers import Precision
 from quadgen.t5.weights import Weights
 from quadgen.targets.format import check_has_quads
 from quadgen.targets.grammar import Grammar
+from quadgen.targets.sentences import IndexedQuad, Sentence
 from quadgen.targets.tokenizer import WordTokenizer
+from quadgen.text import View
 from quadgen.training.card import Trained, public_name
 from quadgen.training.data import Corpus, fit_format
-from quadgen.training.devices import described
-from quadgen.training.loop import Phase, fit
+from quadgen.training.devices import described, in_shares
+from quadgen.training.examples import ExampleWriter
+from quadgen.training.loop import Phase, Progress, fit
 from quadgen.training.methods import orders, verdicts
+from quadgen.training.methods.self_training import Unlabelled
 from quadgen.training.recipe import Recipe
-from quadgen.training.task import Example, Generation, examples_of
+from quadgen.training.task import Example, Generation
 from quadgen.training.tuning import Dev
 from quadgen.training.workspace import Workspace
 
@@ -86,11 +93,21 @@ class GenerativeRun:
         elements = self.target_format.schema.elements
         gold = [replace(r, quads=[replace(q, elements=elements) for q in r.quads or ()]) for r in corpus.dev]
         self.dev = Dev(gold, recipe.split)
+        if recipe.syntax:
+            syntax.parser()  # a missing spaCy is reported before any work
+        self.unlabelled: Unlabelled | None = None
+        self._own_labels = 0
         self.identity = recipe.identity() | {
             "template": template.model_dump(),
             "base": self.base,
             "data": corpus.digest,
         }
+
+    def add_unlabelled(self, source: Any, **reading: Any) -> None:
+        settings = Settings(targets=self.target_format, languages=self.corpus.languages)
+        read = partial(segments, tokenizer=self.tokenizer, settings=settings, split=self.recipe.split)
+        self.unlabelled = Unlabelled.read(source, self.corpus, read, self.recipe.max_unlabelled, **reading)
+        self.identity["unlabelled"] = self.unlabelled.digest
 
     def train(self) -> None:
         recipe = self.recipe
@@ -100,16 +117,20 @@ class GenerativeRun:
             self.start.check_base(self._base_digest)
         self._lr = recipe.learning_rate(model.config.d_model)
         phase = Phase.of(recipe, "training", self._lr, self.corpus.dev_noise)
-        examples = self._examples(model)
-        if self.target_format.template.verdict:
-            examples = self._with_negatives(examples, phase)
+        chosen = self._choose_orders(model)
+        self._writer = writer = ExampleWriter(recipe, self.target_format, self.tokenizer)
+        plain = writer.plain(self.corpus.sentences, chosen)
+        examples = writer.gold(plain, self._mistakes(plain, phase))
         logger.info(
             f"Training {recipe.base} to write the {self.target_format.template.name} template, with "
             f"{len(self.corpus.sentences)} sentences on {described(self.accelerator)}, "
             f"in {recipe.precision}, at a rate of {self._lr:g}."
         )
-        self._task = Generation(model, examples, recipe, self._dev_f1, self.start)
-        self._epoch = fit(self._task, phase, self.accelerator, self.workspace).best["epoch"]
+        self._task = Generation(model, partial(writer.of_epoch, examples), recipe, self._dev_f1, self.start)
+        progress = fit(self._task, phase, self.accelerator, self.workspace)
+        self._epoch = f"{progress.best['epoch']} of {phase.epochs}"
+        if self.unlabelled:
+            self._self_train(self.unlabelled, examples, phase, progress)
 
     def calibrate(self) -> Trained:
         recipe = self.recipe
@@ -129,7 +150,9 @@ class GenerativeRun:
             "Template": self.target_format.template.name,
             "Training sentences": len(self.corpus.sentences),
         }
-        return Trained(settings, self._save, facts, f"{self._epoch} of {recipe.epochs}", self._lr, f1)
+        if self._own_labels:
+            facts["Raw sentences that it labelled and learned from"] = self._own_labels
+        return Trained(settings, self._save, facts, self._epoch, self._lr, f1)
 
     def _tuning(self) -> str:
         if not self.recipe.lora:
@@ -144,8 +167,8 @@ class GenerativeRun:
         self.hf_tokenizer.save_pretrained(folder)
         settings.write(folder)
 
-    def _examples(self, model: Any) -> list[Example]:
-        """Write the targets. A recipe that asks for a number of orders narrows the format to the best."""
+    def _choose_orders(self, model: Any) -> list[list[str]]:
+        """Each sentence's orders. A recipe that asks for a number of them narrows the format to the best."""
         sentences, count = self.corpus.sentences, self.recipe.orders
         chosen = [list(self.target_format.orders)] * len(sentences)
         if isinstance(count, int) and count < len(self.target_format.orders):
@@ -160,10 +183,7 @@ class GenerativeRun:
                 update={"orders": tuple(order for order in overall if order in used)}
             )
             logger.info("Orders: %s.", " ".join(self.target_format.orders))
-        pairs = zip(sentences, chosen, strict=True)
-        return [
-            example for pair in pairs for example in examples_of(*pair, self.target_format, self.tokenizer)
-        ]
+        return chosen
 
     def _entropies(self, model: Any) -> Tensor:
         """From the first process: two GPUs could round a near tie apart, and then write other targets."""
@@ -174,24 +194,57 @@ class GenerativeRun:
             entropy = orders.remembered_entropies(self.rankings, self.base, model, sequences, exact=exact)
         return broadcast_object_list([entropy])[0]
 
-    def _with_negatives(self, examples: list[Example], phase: Phase) -> list[Example]:
-        wanted, chance = self.recipe.negatives, random.Random(self.recipe.seed)
-        wrong = [
-            verdicts.recombined(example.sentence.quads, wanted.recombined, chance) for example in examples
-        ]
-        if wanted.mining_epochs:
-            model = pretrained.load_model(self.base).to(self.accelerator.device)
-            first = replace(phase, name="mining", epochs=min(wanted.mining_epochs, phase.epochs))
-            task = Generation(model, examples, self.recipe, start=self.start)
-            fit(task, first, self.accelerator, self.workspace)
-            sources = [self.target_format.source(example.sentence.view) for example in examples]
-            mined = Decoder(self._t5(model), self.target_format, self.tokenizer).accepted_paths(
-                sources, self.beams
-            )
-            wrong = [[*some, *more] for some, more in zip(wrong, mined, strict=True)]
-            self.accelerator.free_memory()
-        pairs = zip(examples, wrong, strict=True)
-        return [verdicts.with_negatives(*pair, self.target_format, self.tokenizer) for pair in pairs]
+    def _mistakes(self, examples: list[Example], phase: Phase) -> list[list[IndexedQuad]]:
+        """A model errs little on what it has learned, so each half is mined by one that saw the other."""
+        found: dict[int, list[IndexedQuad]] = {}
+        epochs = min(self.recipe.negatives.mining_epochs, phase.epochs) if self.target_format.verdict else 0
+        halves = verdicts.halves([e.sentence for e in examples], self.recipe.seed) if epochs else []
+        for half in (0, 1) if any(halves) else ():
+            seen = [example for example, its in zip(examples, halves, strict=True) if its != half]
+            unseen = {number: examples[number].sentence for number, its in enumerate(halves) if its == half}
+            mining = replace(phase, name=f"mining-{half + 1}", epochs=epochs)
+            found.update(zip(unseen, self._mine(seen, list(unseen.values()), mining), strict=True))
+        return [found.get(number, []) for number in range(len(examples))]
+
+    def _mine(self, seen: list[Example], unseen: list[Sentence], phase: Phase) -> list[list[IndexedQuad]]:
+        logger.info("Training on %d sentences, to collect mistakes on the other %d.", len(seen), len(unseen))
+        model = pretrained.load_model(self.base).to(self.accelerator.device)
+        task = Generation(model, lambda _: seen, self.recipe, start=self.start)
+        fit(task, phase, self.accelerator, self.workspace)
+        decoder = Decoder(
+            self._t5(model), self.target_format.model_copy(update={"judge": None}), self.tokenizer
+        )
+        sources = [self.target_format.source(sentence.view) for sentence in unseen]
+        mined = in_shares(partial(decoder.candidates, beams=self.beams), sources, self.accelerator)
+        self.accelerator.free_memory()
+        return mined
+
+    def _self_train(self, raw: Unlabelled, gold: list[Example], first: Phase, before: Progress) -> None:
+        """Go on for half as many epochs. Each has all the gold, and its own share of the model's labels."""
+        labels = raw.labelled_by(self._labeller(), self.accelerator, self.workspace)
+        sentences = raw.trusted(labels, self.corpus.sentences)
+        if not sentences:
+            logger.warning("The model trusts none of its labels for the raw sentences, so it stays as it is.")
+            return
+        own = self._writer.self_labelled(sentences)
+        phase = replace(first, name="self-training", epochs=math.ceil(first.epochs / 2))
+        # Every epoch must be as long as the first, so the last may begin the list again.
+        size = math.ceil(len(own) / phase.epochs)
+        shares = [list(islice(cycle(own), n * size, (n + 1) * size)) for n in range(phase.epochs)]
+        logger.info("Training again, with %d of the %d raw sentences added.", len(sentences), len(labels))
+        self._task.epochs = lambda epoch: self._writer.of_epoch(gold + shares[epoch], first.epochs + epoch)
+        after = fit(self._task, phase, self.accelerator, self.workspace).best
+        if after["dev_f1"] >= before.best["dev_f1"] - phase.dev_noise:
+            self._epoch += f", then {after['epoch']} of {phase.epochs} with raw sentences"
+            self._own_labels = len(sentences)
+        else:
+            logger.warning("The raw sentences lowered dev F1, so the model from before them is kept.")
+            self._task.load_state_dict(before.best_weights, strict=False)
+
+    def _labeller(self) -> Callable[[Sequence[View]], list[Scored]]:
+        decoder = Decoder(self._t5(self._task.t5.model), self.target_format, self.tokenizer)
+        source = self.target_format.source
+        return lambda views: decoder.decode(list(map(source, views)), self.beams, [None])[0]
 
     def _t5(self, model: Any) -> T5:
         return T5(Weights.of(model), self.decoding, self.accelerator.device)

@@ -40,10 +40,11 @@ _VARIANTS: dict[str | None, list[str]] = {"lcfs": ["cdw", "cdm"], "ecpe": ["inte
 
 
 class Negatives(Declaration):
-    """Wrong paths for a template with a verdict."""
+    """The wrong quads from which a verdict is learned."""
 
     recombined: NonNegativeInt = 4  # at most this many for a sentence
-    mining_epochs: NonNegativeInt = 5  # of the first model, whose mistakes are collected
+    per_epoch: PositiveInt | None = None  # drawn anew for each sentence. None: all of them
+    mining_epochs: NonNegativeInt = 5  # of each of the first models, whose mistakes are collected
 
 
 class Recipe(Declaration):
@@ -59,7 +60,10 @@ class Recipe(Declaration):
     contrastive: bool = False
     orders: PositiveInt | tuple[str, ...] = ()
     order_choice: Literal["dataset", "sentence", "prompt"] = "dataset"
+    verdict: bool = False
     negatives: Negatives = Negatives()
+    syntax: bool = False
+    max_unlabelled: PositiveInt = 10_000  # sentences
     beams: PositiveInt | None = None
     keep_by_share: bool = False
     teach_no_opinion: bool = False
@@ -101,7 +105,10 @@ class Recipe(Declaration):
         lora_freezes = bool(self.lora) and self.system not in ("csae", "lcfs")
         idle = {
             "train_embeddings": lora_freezes and "with LoRA. Remove it, or give --lora 0",
-            "negatives": not has_verdict and "without a template that has a verdict. Remove it, or use path",
+            "verdict": (has_verdict or self.beams in (None, 1))
+            and "with one beam, or with a template that has its own. Remove it, or give --beams 4",
+            "negatives": not (has_verdict or self.verdict)
+            and "without a verdict. Remove it, give --verdict, or use the path template",
             "keep_by_share": (has_verdict or self.beams in (None, 1))
             and "with one beam, or with a template that has a verdict. Remove it, or give --beams 4",
             "order_choice": self.order_choice == "sentence"

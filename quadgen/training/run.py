@@ -36,6 +36,7 @@ def train(
     out: str | Path,
     *,
     dev: Any = None,
+    unlabelled: Any = None,
     resume: bool = False,
     overwrite: bool = False,
     trackers: Sequence[str] = (),
@@ -44,6 +45,7 @@ def train(
 ) -> None:
     """Fine-tune a model and save it in `out`. `data` and `dev` are anything that `read_labelled` takes.
 
+    `unlabelled` is anything that `read_reviews` takes: raw reviews for self-training.
     Runs that are given the same `rankings`, at first an empty dict, rank their element orders only once.
     """
     workspace = Workspace(Path(out))
@@ -54,6 +56,8 @@ def train(
     workspace.check(resume=resume, overwrite=overwrite)
     recipe, start = (recipe, None) if recipe.system else starting_point(recipe)
     recipe.refuse_idle_settings()  # only now is it known whether the base is an adapter
+    if recipe.system and unlabelled is not None:
+        raise QuadgenError(f"{recipe.system} cannot learn from --unlabelled. Use a generative recipe.")
     if recipe.lora and not recipe.system and Path(recipe.base).resolve() == workspace.out.resolve():
         raise QuadgenError(
             "An adapter needs its base model, and would replace it. Give --out another folder."
@@ -78,6 +82,8 @@ def train(
     else:
         rankings = {} if rankings is None else rankings
         run = GenerativeRun(recipe, start, corpus, workspace, accelerator, decoding, rankings)
+        if unlabelled is not None:
+            run.add_unlabelled(unlabelled, **reading)
     with ExitStack() as stack:
         accelerator.wait_for_everyone()
         if accelerator.is_main_process:

@@ -1,8 +1,10 @@
 """Fine-tuning T5 on targets: their token ids, and the task that the loop runs on them."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import torch
 import torch.nn.functional as F
@@ -18,12 +20,16 @@ from quadgen.training.loop import Shard, Task, shuffled_batches
 from quadgen.training.methods.contrastive import Contrastive
 from quadgen.training.recipe import Recipe
 
-_IGNORED = -100  # by cross_entropy
-
 
 class Target(NamedTuple):
     tokens: list[int]
-    scored: int  # the loss covers this many, at the end
+    weights: list[float]  # of each token in the loss
+    # Whether it says `keep`, and at which token. None if it holds no verdict.
+    verdict: tuple[bool, int] | None = None
+
+    @classmethod
+    def of(cls, tokens: list[int]) -> Self:
+        return cls(tokens, [1.0] * len(tokens))
 
 
 class Example(NamedTuple):
@@ -34,11 +40,15 @@ class Example(NamedTuple):
     sentence: Sentence
 
     @property
-    def scored(self) -> int:
-        return sum(target.scored for target in self.targets)
+    def weight(self) -> float:
+        return sum(sum(target.weights) for target in self.targets)
 
     def length(self) -> int:
         return len(self.source) + max(len(target.tokens) for target in self.targets)
+
+
+# The examples of each epoch, which are equally many.
+Epochs = Callable[[int], Sequence[Example]]
 
 
 def examples_of(
@@ -51,7 +61,7 @@ def examples_of(
         )
         targets = [tokenizer.sequence(words) for words in written]
         source = tokenizer.sequence([*target_format.source(sentence.view), *target_format.prompt(group[0])])
-        examples.append(Example(source, [Target(tokens, len(tokens)) for tokens in targets], sentence))
+        examples.append(Example(source, list(map(Target.of, targets)), sentence))
     return examples
 
 
@@ -59,15 +69,15 @@ class Generation(Task[Example]):
     def __init__(
         self,
         model: Any,
-        examples: Sequence[Example],
+        epochs: Epochs,
         recipe: Recipe,
         score_dev: Callable[[Any], float] | None = None,
         start: Adapter | None = None,
     ) -> None:
         super().__init__()
-        self._examples, self._recipe, self._score_dev = examples, recipe, score_dev
+        self.epochs, self._recipe, self._score_dev = epochs, recipe, score_dev
         self._template_tokens = {
-            token for e in examples for target in e.targets for token in set(target.tokens) - set(e.source)
+            token for e in epochs(0) for target in e.targets for token in set(target.tokens) - set(e.source)
         }
         torch.manual_seed(recipe.seed)
         self._lora = lora.Lora(model, recipe.lora, recipe.precision, start) if recipe.lora else None
@@ -83,7 +93,7 @@ class Generation(Task[Example]):
         recipe = self._recipe
         # Sentences of one length tend to share labels, which would leave the contrastive loss few negatives.
         length = None if recipe.contrastive else Example.length
-        return shuffled_batches(self._examples, recipe.batch_size, f"{recipe.seed} {epoch}", length)
+        return shuffled_batches(self.epochs(epoch), recipe.batch_size, f"{recipe.seed} {epoch}", length)
 
     def forward(self, shard: Shard[Example]) -> Tensor:
         examples = shard.items
@@ -92,16 +102,14 @@ class Generation(Task[Example]):
             encoded, [[target.tokens for target in example.targets] for example in examples]
         )
         targets = [target for example in examples for target in example.targets]
-        scored = [i >= len(tokens) - count for tokens, count in targets for i in range(len(tokens))]
-        rows = filled([row for row, is_scored in enumerate(scored) if is_scored])
-        labels = [token for tokens, count in targets for token in tokens[-count:]]
-        states = states.index_select(0, torch.tensor(rows, device=states.device))
-        logits, labels = self._logits(states, labels, shard.batch)
-        loss = F.cross_entropy(
-            logits.float(), torch.tensor(filled(labels, _IGNORED), device=states.device), reduction="sum"
-        )
-        loss = loss * bool(shard.mine)
-        loss = loss / sum(example.scored for example in shard.batch)
+        weighted = chain.from_iterable(zip(target.tokens, target.weights, strict=True) for target in targets)
+        scored = [(row, token, weight) for row, (token, weight) in enumerate(weighted) if weight]
+        rows, labels, weights = map(list, zip(*scored, strict=True))
+        as_tensor = partial(torch.tensor, device=states.device)
+        logits, labels = self._logits(states.index_select(0, as_tensor(filled(rows))), labels, shard.batch)
+        losses = F.cross_entropy(logits[: len(labels)].float(), as_tensor(labels), reduction="none")
+        loss = (losses * as_tensor(weights)).sum() * bool(shard.mine)
+        loss = loss / sum(example.weight for example in shard.batch)
         if self.contrastive:
             summaries = torch.stack([x.sum(dim=0) for x in encoded.packing.split(encoded.states.float())])
             sentences = [example.sentence for example in shard.part]
@@ -114,7 +122,8 @@ class Generation(Task[Example]):
         head = self.t5.model.lm_head
         if self._recipe.softmax == "vocabulary":
             return head(states), labels
-        tokens = sorted(self._template_tokens.union(*(example.source for example in batch)))
+        written = (target.tokens for example in batch for target in example.targets)
+        tokens = sorted(self._template_tokens.union(*(example.source for example in batch), *written))
         places = {token: place for place, token in enumerate(tokens)}
         weight = head.weight.index_select(0, torch.tensor(tokens, device=states.device))
         return F.linear(states, weight), [places[label] for label in labels]

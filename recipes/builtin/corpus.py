@@ -14,8 +14,9 @@ import click
 from quadgen.formats import write_reviews
 from quadgen.languages import is_foreign
 from quadgen.quads import Review
+from quadgen.text import letters
 from recipes.builtin import labelled, labels, raw, sentences
-from recipes.builtin.labelled import DMASTE, MEMD, letters
+from recipes.builtin.labelled import DMASTE, MEMD
 
 # How many sentences with an opinion each set gives to the first pass.
 _FIRST_PASS = dict.fromkeys(DMASTE, 4000) | dict.fromkeys(MEMD, 800)
@@ -24,12 +25,13 @@ _FIRST_PASS |= {"oats/food": 700, "oats/hotels": 400}
 _SILENT_FROM_A_DMASTE_DOMAIN = 550
 _DEV_FROM_A_SET = 15
 _LISTS, _PROS_AND_CONS = 250, 80
-_PASSES = ["dev", "first", "second", "third", "fourth", "taught", "fast", "retaught", "fifth", "faster"]
+_PASSES = ["dev", "first", "second", "third", "fourth", "fifth", "fast", "faster", "fastest"]
 _REPLAYED, _OWN_REPLAYED, _FIFTH_REPLAYED = 4000, 3200, 4200
-_FASTER_REPLAYED, _MISSPELLED = 13_000, 350
+_FASTER_REPLAYED, _FASTEST_REPLAYED, _MISSPELLED = 13_000, 3000, 350
 _STARRED = {"negative": 2200, "positive": 600}
-_TAUGHT_SENTENCES = {"taught": 62_000, "retaught": 41_000}
-_MAX_RAW_WORDS = {"stars": 20, "taught": 17, "retaught": 18}  # longer sentences take too long to label
+_TAUGHT_SENTENCES = {"taught": 62_000, "retaught": 41_000, "taught-last": 22_000}
+# Longer sentences take too long to label.
+_MAX_RAW_WORDS = {"stars": 20, "taught": 17, "retaught": 18, "taught-last": 17}
 
 
 def unseen(reviews: Iterable[Review]) -> list[Review]:
@@ -98,7 +100,9 @@ def starred(data: Path, model: Path) -> list[Review]:
 
 
 def for_teaching(data: Path, name: str) -> list[Review]:
-    used = {review.text for review in for_teaching(data, "taught")} if name == "retaught" else set()
+    """The second draw may repeat sentences of the first, with a better teacher's labels. The last may not."""
+    earlier = ("taught", "retaught") if name == "taught-last" else ()
+    used = {review.text for draw in earlier for review in for_teaching(data, draw)}
     return list(islice((r for r in raw_sentences(data, name) if r.text not in used), _TAUGHT_SENTENCES[name]))
 
 
@@ -122,24 +126,25 @@ def of_pass(name: str, data: Path, model: Path) -> list[Review]:
             return [review for name in DMASTE for review in of_set(name)]
         case "fourth":
             return rehearsal(data, name)
-        case "taught" | "retaught":
+        case "taught" | "retaught" | "taught-last":
             return list(filter(raw.agrees, raw.labelled_by(model, for_teaching(data, name))))
         case "fifth":
             replayed = sample(rehearsal(data, name) + of_pass("third", data, model), _FIFTH_REPLAYED, name)
             return hard_kinds(data, name) + hard_kinds(data, "again") + replayed
         case "faster":
             return hard_kinds(data, name) + sample(rehearsal(data, name), _FASTER_REPLAYED, name)
+        case "fastest":
+            replayed = sample(rehearsal(data, name), _FASTEST_REPLAYED, name)
+            return of_pass("third", data, model) + hard_kinds(data, name) + replayed
         case _:
             return own(data, "fast") + own(data, "again") + public(data)
 
 
 @click.command(help=__doc__)
-@click.argument("name", type=click.Choice(_PASSES))
+@click.argument("name", type=click.Choice([*_PASSES, *_TAUGHT_SENTENCES]))
 @click.argument("data", type=Path)
 @click.argument("out", type=Path)
-@click.option(
-    "--model", type=Path, help="The model that labels raw reviews, for second, taught and retaught."
-)
+@click.option("--model", type=Path, help="The model that labels raw reviews, for second and the taught sets.")
 def main(name: str, data: Path, out: Path, model: Path) -> None:
     reviews = of_pass(name, data, model)
     write_reviews(labelled.as_triplets(reviews), out)

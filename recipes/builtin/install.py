@@ -31,7 +31,7 @@ def main(model: Path, name: str) -> None:
     shutil.copyfile(model / "adapter_config.json", folder / "adapter_config.json")
     trained = Settings.read(model)
     settings = Settings(
-        targets=trained.targets, base_digest=trained.base_digest, languages=("en",), complete_negations=True
+        targets=trained.targets, base_digest=trained.base_digest, languages=("en",), tidy_spans=True
     )
     settings.write(folder)
 

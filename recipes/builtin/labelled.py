@@ -16,7 +16,7 @@ from quadgen.formats import read_labelled
 from quadgen.formats.corpora import registry
 from quadgen.quads import Element, Quad, Review, Span
 from quadgen.targets.sentences import IndexedQuad, place
-from quadgen.text import Run, View
+from quadgen.text import Run, View, letters
 
 TRIPLET: tuple[Element, ...] = ("aspect", "opinion", "sentiment")
 MEMD = [f"memd/{domain}" for domain in ("restaurant", "hotel", "books", "clothing", "laptop")]
@@ -33,10 +33,6 @@ PRONOUNS |= {"i", "we", "one", "ones", "this one"}
 _LEAD_INS = PRONOUNS | {"is", "are", "was", "were", "am", "'s", "'re", "'m", "a", "an", "the", "and", "but"}
 _NEGATIONS = {"not", "n't", "never", "no", "too", "hardly"}
 _BETWEEN = {"very", "so", "that", "really", "as", "be", "a", "the", "at", "all", "even", "too", "been"}
-
-
-def letters(text: str) -> str:
-    return "".join(filter(str.isalnum, text.lower()))
 
 
 def sentences(name: str, split: str = "train") -> list[Review]:

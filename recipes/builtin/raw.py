@@ -12,7 +12,8 @@ from quadgen.batch.progress import progress
 from quadgen.batch.workers import Workers
 from quadgen.models.folder import Settings, model_files
 from quadgen.quads import Review
-from recipes.builtin.labelled import letters, split_sentences
+from quadgen.text import letters
+from recipes.builtin.labelled import split_sentences
 
 LEFT_OUT = "rides"
 _SENTIMENT_OF_STARS = {1: "negative", 5: "positive"}

@@ -6,8 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from quadgen.quads import Quad, Review, Span
-from quadgen.text import View
-from recipes.builtin.labelled import letters
+from quadgen.text import View, letters
 
 _HERE = Path(__file__).parent
 _SIGNS = {"+": "positive", "-": "negative", "0": "neutral"}

@@ -135,3 +135,20 @@ def test_going_on_with_a_span_is_no_verdict():
 def test_overlap(change, is_kept):
     other = A._replace(**change)
     assert list(selection.without_overlaps({A: 0.6, other: 0.9})) == ([A, other] if is_kept else [A])
+
+
+def test_a_verdict_multiplies_a_quads_odds():
+    beams = n_bests([(0.6, A), (0.2, None)])
+    assert selection.by_beam_share(beams, None, {A: log(3)}) == pytest.approx({A: 0.9})
+
+
+def test_a_verdict_brings_in_a_lower_beams_quad():
+    beams = n_bests([(0.6, A), (0.3, B)], [(1, elsewhere(0))])
+    log_odds = {A: log(1 / 6), B: log(3), elsewhere(0): 0.0}
+    assert selection.by_beam_share(beams, 0.5, log_odds) == pytest.approx({B: 0.9, elsewhere(0): 1})
+
+
+def test_a_verdict_prunes_a_quad_that_the_search_chose():
+    beams = n_bests([(1, A)], [(0.8, elsewhere(0)), (0.2, None)])
+    assert list(selection.by_beam_share(beams, 0.5, {A: 0.0, elsewhere(0): 0.0})) == [A, elsewhere(0)]
+    assert list(selection.by_beam_share(beams, 0.5, {A: 0.0, elsewhere(0): log(0.1)})) == [A]

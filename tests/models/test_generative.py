@@ -128,3 +128,20 @@ def test_the_dense_engine_gives_the_ragged_ones_quads(template, beams, device, a
     )
     assert all(ragged)
     assert dense == [pytest.approx(quads, abs=1e-4) for quads in ragged]
+
+
+@pytest.mark.parametrize("template", ["compact", "tree"])
+def test_a_judge_is_asked_about_every_beam_after_one_encoding(template):
+    target_format = TargetFormat.fit(Template.load(template), SCHEMA, judged=True)
+    likelier, right = QUADS[0], QUADS[0]._replace(category="price")
+    engine = Scripted(target_format, FIVE, [(0.6, [likelier]), (0.4, [right])])
+    keep, drop = (TOKENIZER.word(word)[1] for word in ("true", "false"))
+    for quad, chance in ((likelier, 0.1), (right, 0.9)):
+        question = TOKENIZER.words(target_format.question(quad, FIVE.words))
+        engine._targets += [(chance, [*question, keep]), (1 - chance, [*question, drop])]
+    encode, encoded = engine.encode, []
+    engine.encode = lambda sources: encoded.extend(sources) or encode(sources)
+    [[found]] = Decoder(engine, target_format, TOKENIZER).decode([FIVE.words], 4, [0.5])
+    odds = 9**target_format.judge.weight
+    assert found == pytest.approx({right: 0.4 * odds / (0.4 * odds + 0.6 / odds)})
+    assert len(encoded) == 1

@@ -3,7 +3,7 @@ import pytest
 from quadgen.formats import read_labelled
 from quadgen.quads import Quad, Review, Span
 from quadgen.spans import locate
-from quadgen.text import View
+from quadgen.text import View, letters
 from recipes.builtin import corpus, labelled, raw, sentences
 
 
@@ -36,7 +36,7 @@ def test_written_labels_are_in_their_sentences_and_apart_from_the_check_set():
     written = sentences.written()
     assert len(written) > 3000
     assert len(sentences.check_set()) == 300
-    assert not {labelled.letters(review.text) for review in written} & sentences.checked()
+    assert not {letters(review.text) for review in written} & sentences.checked()
     spans = [(review.text, span) for review in written for quad in review.quads for span in quad.spans]
     assert sum(not locate(View.of(text), span) for text, span in spans) < len(spans) / 200
 
@@ -52,7 +52,7 @@ def test_no_scored_sentence_is_trained_on(shared_data, monkeypatch):
     monkeypatch.setattr(labelled, "_scored_texts", lambda: [review.text for review in scored])
     labelled.benchmark_sentences.cache_clear()
     usable = labelled.sentences("memd/laptop")
-    kept = {labelled.letters(review.text) for review in corpus.unseen(usable)}
+    kept = {letters(review.text) for review in corpus.unseen(usable)}
     labelled.benchmark_sentences.cache_clear()
     assert 1000 < len(kept) < len(usable) - 100
-    assert not kept & {labelled.letters(review.text) for review in scored}
+    assert not kept & {letters(review.text) for review in scored}

@@ -9,7 +9,7 @@ from quadgen.cli import main
 from quadgen.formats import read_labelled, write_reviews
 from quadgen.models.options import category_list, with_other
 from quadgen.topics import encoder
-from quadgen.topics.categories import categorize, passage
+from quadgen.topics.categories import categorize, excerpt, passage
 from quadgen.topics.encoder import Passage
 from tests import tiny
 
@@ -65,6 +65,13 @@ def test_quads_that_differed_only_in_category_become_one():
 
 def test_a_quad_without_evidence_is_found_in_its_sentence():
     assert passage(QUADS[2], TEXT) == Passage("Far too expensive.", (Span("too expensive", 4, 17),))
+
+
+def test_only_the_words_near_a_quad_are_read():
+    text = "It came in May, and sadly the bass is muddy, as my old one was too."
+    spans = (Span("bass", 10, 14), Span("muddy", 18, 23))
+    assert excerpt(passage(QUADS[0], text)) == Passage("sadly the bass is muddy, as", spans)
+    assert excerpt(Passage(text)) == Passage(text)
 
 
 def test_a_trained_model_takes_a_list_too(tiny_model):

@@ -1,6 +1,9 @@
 """Running commands, and reading what they leave."""
 
 import json
+import os
+import subprocess
+import sys
 
 from click.testing import CliRunner
 from safetensors.torch import load_file
@@ -18,6 +21,15 @@ def refusal(arguments):
     result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
     assert result.exit_code == 1
     return result.stderr
+
+
+def on_two_ranks(arguments):
+    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--standalone"]
+    launch += ["--local-addr=127.0.0.1", "-m", "quadgen"]
+    environment = os.environ | {"ACCELERATE_USE_CPU": "1", "CUDA_VISIBLE_DEVICES": ""}
+    done = subprocess.run([*launch, *arguments], env=environment, capture_output=True, text=True, timeout=280)
+    assert done.returncode == 0, done.stderr
+    assert "on 2 processes" in done.stderr
 
 
 def weights(folder):

@@ -1,7 +1,6 @@
 """Each loss against a case worked out by other means."""
 
 import math
-import random
 
 import pytest
 import torch
@@ -14,7 +13,7 @@ from quadgen.targets.sentences import IndexedQuad, Sentence
 from quadgen.targets.template import Template
 from quadgen.text import View
 from quadgen.training.loop import Shard
-from quadgen.training.methods import contrastive, orders, verdicts
+from quadgen.training.methods import contrastive, orders
 from quadgen.training.recipe import Recipe
 from quadgen.training.task import Generation, examples_of
 from tests import tiny
@@ -30,7 +29,7 @@ def logits(model, source, target):
 
 
 def loss_of(model, examples, **settings):
-    task = Generation(model, examples, Recipe(train_embeddings=True, **settings)).train()
+    task = Generation(model, lambda _: examples, Recipe(train_embeddings=True, **settings)).train()
     return task(Shard(examples, examples, range(len(examples)), 1))
 
 
@@ -52,20 +51,6 @@ def test_the_packed_loss_and_its_gradients_match_transformers(family, recompute)
     torch.testing.assert_close(*gradients, atol=1e-5, rtol=1e-3)
 
 
-def test_a_negative_is_scored_on_its_verdict_and_end_alone():
-    model, form = tiny.model(), TargetFormat.fit(Template.load("path"), SCHEMA)
-    [example] = examples_of(SHORT, form.orders, form, TOKENIZER)
-    example = verdicts.with_negatives(example, [SOUP, SOUP._replace(category="service")], form, TOKENIZER)
-    right = TOKENIZER.sequence(["food", "|", "soup", "|", "Good", "|", "positive", "|", "true"])
-    wrong = TOKENIZER.sequence(["service", "|", "soup", "|", "Good", "|", "positive", "|", "false"])
-    assert [target.tokens for target in example.targets] == [right, wrong]
-    tail = len(TOKENIZER.word("false")) + 1
-    rows = torch.cat([logits(model, example.source, right), logits(model, example.source, wrong)[-tail:]])
-    torch.testing.assert_close(
-        loss_of(model, [example]), F.cross_entropy(rows, torch.tensor(right + wrong[-tail:]))
-    )
-
-
 def test_a_batch_softmax_covers_the_batchs_sources_and_the_template():
     model, form = tiny.model(), TargetFormat.fit(Template.load("compact"), SCHEMA)
     elsewhere = Sentence(View.of("Slow but rude pasta"), [RUDE._replace(opinion=(2, 3))])
@@ -77,24 +62,15 @@ def test_a_batch_softmax_covers_the_batchs_sources_and_the_template():
     assert set(other.source) - covered and covered - {*short.source, *target}
     outside = torch.tensor([token not in covered for token in range(model.config.vocab_size)])
     masked = logits(model, short.source, target).masked_fill(outside, -torch.inf)
-    expected = F.cross_entropy(masked, torch.tensor(target), reduction="sum") / (short.scored + both.scored)
+    expected = F.cross_entropy(masked, torch.tensor(target), reduction="sum") / (short.weight + both.weight)
 
-    task = Generation(model, [short, both, other], Recipe(softmax="batch", train_embeddings=True)).train()
+    task = Generation(
+        model, lambda _: [short, both, other], Recipe(softmax="batch", train_embeddings=True)
+    ).train()
     found = task(Shard([short, both], [short], range(1), 1))  # one pass of two, as with --accumulate
     torch.testing.assert_close(found, expected)
     gradients = (torch.autograd.grad(loss, list(model.parameters())) for loss in (found, expected))
     torch.testing.assert_close(*gradients, atol=1e-5, rtol=1e-3)
-
-
-def test_recombined_negatives():
-    other = SOUP._replace(aspect=(5, 6), sentiment="negative")
-    expected = {SOUP._replace(aspect=(5, 6)), SOUP._replace(sentiment="negative")}
-    assert set(verdicts.recombined([SOUP, other], 99, random.Random(0))) == expected
-    assert len(set(verdicts.recombined([SOUP, RUDE], 99, random.Random(0)))) == 2**4 - 2
-    assert len(verdicts.recombined([SOUP, RUDE], 3, random.Random(0))) == 3
-    assert (
-        verdicts.recombined([SOUP], 9, random.Random(0)) == verdicts.recombined([], 9, random.Random(0)) == []
-    )
 
 
 def test_entropy_is_summed_over_the_values_alone():

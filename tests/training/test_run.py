@@ -1,9 +1,7 @@
 import json
-import os
 import shutil
 import subprocess
 import sys
-from itertools import product
 
 import pytest
 import torch
@@ -17,17 +15,25 @@ from quadgen.models.adapter import Adapter
 from quadgen.models.generative import read_weights
 from quadgen.t5.layers import has_int8
 from quadgen.t5.weights import Weights
-from quadgen.training import generative_run, loop
+from quadgen.training import loop
 from quadgen.training.data import Corpus
 from quadgen.training.recipe import Recipe
 from quadgen.training.task import Generation
 from tests import tiny
-from tests.training.commands import metrics, refusal, run, weights, write_records
+from tests.models.baselines import toy
+from tests.training.commands import metrics, on_two_ranks, refusal, run, weights, write_records
 
 GENERATIVE = [name for name in resources.names(resources.RECIPES) if not Recipe.load(name).system]
 
 
-@pytest.mark.parametrize("recipe", sorted({*GENERATIVE} - {"builtin", "fast"}))
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        pytest.param(name, marks=[toy.needs_spacy] * Recipe.load(name).syntax)
+        for name in GENERATIVE
+        if name not in ("builtin", "fast")
+    ],
+)
 def test_every_recipe_learns_its_labels(flags, tmp_path, recipe):
     gold = {
         "the soup was good": {"aspect": "soup", "opinion": "good", "sentiment": "positive"},
@@ -262,14 +268,7 @@ def test_the_default_recipe_teaches_what_no_opinion_is(flags, tmp_path, recipe, 
 def test_two_real_ranks_train_to_the_same_weights_as_one(flags, tmp_path):
     more = "paraphrase", "--contrastive", "--accumulate", 2
     run(flags("one", *more))
-    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--standalone"]
-    launch += ["--local-addr=127.0.0.1", "-m", "quadgen"]
-    environment = os.environ | {"ACCELERATE_USE_CPU": "1", "CUDA_VISIBLE_DEVICES": ""}
-    done = subprocess.run(
-        [*launch, *flags("two", *more)], env=environment, capture_output=True, text=True, timeout=280
-    )
-    assert done.returncode == 0, done.stderr
-    assert "on 2 processes" in done.stderr
+    on_two_ranks(flags("two", *more))
     torch.testing.assert_close(weights(tmp_path / "two"), weights(tmp_path / "one"), atol=5e-5, rtol=0)
 
 
@@ -288,46 +287,6 @@ def test_a_corpus_that_cannot_be_spelled_is_refused(flags, tmp_path):
     quad = {"aspect": None, "category": "food", "opinion": None, "sentiment": "positive"}
     (tmp_path / "train.jsonl").write_text(json.dumps({"text": "很好吃", "quads": [quad]}))
     assert "mt5" in refusal(flags("model"))
-
-
-def test_verdicts_that_read_alike_are_refused_before_training(flags, tmp_path):
-    path = (resources.TEMPLATES / "path.toml").read_text(encoding="utf-8")
-    alike = path.replace('"true"', '"{"').replace('"false"', '"}"')  # the tokenizer knows neither
-    (tmp_path / "alike.toml").write_text(alike, encoding="utf-8")
-    assert "read alike" in refusal(flags("model", "seq2path", "--template", tmp_path / "alike.toml"))
-    assert not (tmp_path / "model").exists()
-
-
-def test_mining_makes_a_negative_of_each_wrong_path_that_a_first_model_accepts(flags, tmp_path, monkeypatch):
-    gold = {
-        "good soup": ("food", "soup", "good", "positive"),
-        "rude staff": ("service", "staff", "rude", "negative"),
-    }
-    names = ("category", "aspect", "opinion", "sentiment")
-    records = [{"text": text, "quads": [dict(zip(names, quad, strict=True))]} for text, quad in gold.items()]
-    for split in ("train", "dev"):
-        write_records(tmp_path / f"{split}.jsonl", records)
-    # The beams hold every path, and a model that has seen only `true` accepts them all.
-    recipe = 'extends = "seq2path"\nbeams = 130\nnegatives = { recombined = 0, mining_epochs = 10 }'
-    (tmp_path / "mine.toml").write_text(recipe)
-    trained_on = []
-
-    def spy(model, examples, *rest, **named):
-        trained_on.append(examples)
-        return Generation(model, examples, *rest, **named)
-
-    monkeypatch.setattr(generative_run, "Generation", spy)
-    run(flags("model", tmp_path / "mine.toml", "--epochs", 10, "--lr", 1e-2))
-
-    def tokens(path, verdict):
-        return tiny.word_tokenizer().sequence(" | ".join([*path, verdict]).split())
-
-    for (text, quad), first, final in zip(gold.items(), *trained_on, strict=True):
-        spans = [text, *text.split(), "NULL"]
-        wrong = set(product(["food", "service"], spans, spans, ["negative", "positive"])) - {quad}
-        assert [target.tokens for target in first.targets] == [tokens(quad, "true")]
-        expected = [tokens(quad, "true"), *(tokens(path, "false") for path in wrong)]
-        assert sorted(target.tokens for target in final.targets) == sorted(expected)
 
 
 def test_a_base_without_its_tokenizer_is_refused(flags, tmp_path):

@@ -8,14 +8,14 @@ import torch
 from torch import Tensor, nn
 
 from quadgen.decoding.selection import Scored
-from quadgen.models.baselines import syntax
+from quadgen.models import syntax
 from quadgen.models.baselines.encoder import Encoder
 from quadgen.models.baselines.layers import Words, in_passes, padded
-from quadgen.models.baselines.syntax import PARTS_OF_SPEECH, Tree
 from quadgen.models.baselines.system import SentenceBaseline, Stage, Start
 from quadgen.models.baselines.tagging import TAGS, tagged_terms, tagging_loss
 from quadgen.models.baselines.vectors import WordVectors, standardised
 from quadgen.models.folder import BaselineSettings
+from quadgen.models.syntax import PARTS_OF_SPEECH, Tree
 from quadgen.targets.sentences import IndexedQuad
 
 _POS_SIZE, _POS_HEADS, _DEPENDENCY_SIZE = 48, 4, 100

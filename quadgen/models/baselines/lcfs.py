@@ -15,8 +15,8 @@ from torch import Tensor, nn
 from quadgen.decoding.selection import Scored
 from quadgen.errors import QuadgenError
 from quadgen.models import folder as model_folder
-from quadgen.models import hub
-from quadgen.models.baselines import storage, syntax
+from quadgen.models import hub, syntax
+from quadgen.models.baselines import storage
 from quadgen.models.baselines.csae import AspectTagger, Parsed, parsed
 from quadgen.models.baselines.encoder import Encoder
 from quadgen.models.baselines.layers import Words, in_passes, padded

@@ -16,7 +16,7 @@ from safetensors.torch import load_file
 from quadgen import Extractor, Quad, QuadgenError, Review, Span
 from quadgen.cli import main
 from quadgen.formats import read_labelled, to_record, write_reviews
-from quadgen.models.baselines import syntax
+from quadgen.models import syntax
 from quadgen.t5.layers import has_int8
 from quadgen.training import loop
 from tests.models.baselines import toy

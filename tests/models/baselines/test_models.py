@@ -8,7 +8,8 @@ import pytest
 import torch
 import transformers
 
-from quadgen.models.baselines import cmla, csae, ecpe, layers, lcfs, ote_mtl, syntax
+from quadgen.models import syntax
+from quadgen.models.baselines import cmla, csae, ecpe, layers, lcfs, ote_mtl
 from quadgen.models.baselines.clauses import clauses_of
 from quadgen.models.baselines.crf import Crf
 from quadgen.models.baselines.encoder import Encoder

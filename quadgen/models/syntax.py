@@ -5,7 +5,6 @@ from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from quadgen.errors import QuadgenError
-from quadgen.models.baselines.layers import Words
 
 _MODEL = "en_core_web_sm"
 # Universal Dependencies' tags. A stored model knows them by their place here.
@@ -31,20 +30,20 @@ def parser() -> Any:
         return spacy.load(_MODEL, exclude=["ner", "lemmatizer"])
     except (ImportError, OSError) as error:
         raise QuadgenError(
-            "csae and lcfs need spaCy and its English model. Run:\n"
+            "csae, lcfs and training on syntax need spaCy and its English model. Run:\n"
             '  pip install "quadgen[baselines]"\n'
             f"  python -m spacy download {_MODEL}\n"
             f"The model is also on conda-forge, as spacy-model-{_MODEL}."
         ) from error
 
 
-def parse(sentences: Sequence[Words]) -> dict[Words, Tree]:
+def parse(sentences: Sequence[tuple[str, ...]]) -> dict[tuple[str, ...], Tree]:
     return _parse(tuple(sentences))
 
 
 # A chain's two models ask for the same sentences, and each epoch asks for the dev set.
 @lru_cache(maxsize=2)
-def _parse(sentences: tuple[Words, ...]) -> dict[Words, Tree]:
+def _parse(sentences: tuple[tuple[str, ...], ...]) -> dict[tuple[str, ...], Tree]:
     language = parser()
     from spacy.tokens import Doc
 
