@@ -169,9 +169,8 @@ class Decoder:
             def question(quad: IndexedQuad) -> list[int]:
                 return [token, *self._tokenizer.words(self._format.question(quad, words))]
 
-            return n_bests, (
-                yield from search.verdicts(n_bests, past, question, self._grammar.verdict_tokens)
-            )
+            log_odds = yield from search.verdicts(n_bests, past, question, self._grammar.verdict_tokens)
+            return n_bests, log_odds
 
         return search.run_searches(self._engine, sources, start, beams)
 

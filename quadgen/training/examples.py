@@ -38,7 +38,7 @@ class ExampleWriter:
     def of_epoch(self, examples: list[Example], epoch: int) -> list[Example]:
         if not self.target_format.verdict:
             return examples
-        if count := self.recipe.negatives.per_epoch:
+        if count := self.recipe.verdicts_per_epoch:
             chance = random.Random(f"{self.recipe.seed} {epoch}")
             # A right path also teaches the model to write its quad, so none is left out.
             answers = (True, False) if self.target_format.judge else (False,)

@@ -211,9 +211,8 @@ class GenerativeRun:
         model = pretrained.load_model(self.base).to(self.accelerator.device)
         task = Generation(model, lambda _: seen, self.recipe, start=self.start)
         fit(task, phase, self.accelerator, self.workspace)
-        decoder = Decoder(
-            self._t5(model), self.target_format.model_copy(update={"judge": None}), self.tokenizer
-        )
+        unjudged = self.target_format.model_copy(update={"judge": None})
+        decoder = Decoder(self._t5(model), unjudged, self.tokenizer)
         sources = [self.target_format.source(sentence.view) for sentence in unseen]
         mined = in_shares(partial(decoder.candidates, beams=self.beams), sources, self.accelerator)
         self.accelerator.free_memory()

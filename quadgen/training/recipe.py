@@ -43,7 +43,6 @@ class Negatives(Declaration):
     """The wrong quads from which a verdict is learned."""
 
     recombined: NonNegativeInt = 4  # at most this many for a sentence
-    per_epoch: PositiveInt | None = None  # drawn anew for each sentence. None: all of them
     mining_epochs: NonNegativeInt = 5  # of each of the first models, whose mistakes are collected
 
 
@@ -62,6 +61,7 @@ class Recipe(Declaration):
     order_choice: Literal["dataset", "sentence", "prompt"] = "dataset"
     verdict: bool = False
     negatives: Negatives = Negatives()
+    verdicts_per_epoch: PositiveInt | None = None  # drawn anew for each sentence. None: all of them
     syntax: bool = False
     max_unlabelled: PositiveInt = 10_000  # sentences
     beams: PositiveInt | None = None
@@ -103,12 +103,13 @@ class Recipe(Declaration):
         has_verdict = not self.system and Template.load(self.template).verdict is not None
         # CSAE and LCFS also have word vectors, which do learn beside LoRA.
         lora_freezes = bool(self.lora) and self.system not in ("csae", "lcfs")
+        unjudged = not (has_verdict or self.verdict) and "without a verdict. Remove it, or give --verdict"
         idle = {
             "train_embeddings": lora_freezes and "with LoRA. Remove it, or give --lora 0",
             "verdict": (has_verdict or self.beams in (None, 1))
             and "with one beam, or with a template that has its own. Remove it, or give --beams 4",
-            "negatives": not (has_verdict or self.verdict)
-            and "without a verdict. Remove it, give --verdict, or use the path template",
+            "negatives": unjudged,
+            "verdicts_per_epoch": unjudged,
             "keep_by_share": (has_verdict or self.beams in (None, 1))
             and "with one beam, or with a template that has a verdict. Remove it, or give --beams 4",
             "order_choice": self.order_choice == "sentence"
@@ -158,7 +159,7 @@ class Recipe(Declaration):
 
     def identity(self) -> dict[str, Any]:
         """How a batch is computed may change on resuming, for instance after running out of memory."""
-        return self.model_dump(exclude={"accumulate", "gradient_checkpointing", "precision"})
+        return self.model_dump(exclude={"accumulate", "gradient_checkpointing", "precision", "softmax"})
 
     def baseline_rate(self) -> float:
         return self.lr or (1e-3 if self.is_recurrent else 5e-4 if self.lora else 3e-5)

@@ -28,9 +28,9 @@ SHORT = Sentence(View.of("Good soup"), [SOUP])
 WRONG = [SOUP._replace(category="service"), SOUP._replace(sentiment="negative"), SOUP._replace(aspect=None)]
 
 
-def examples_for(template, sentence, mistakes, epoch=0, **negatives):
+def examples_for(template, sentence, mistakes, epoch=0, **settings):
     form = TargetFormat.fit(Template.load(template), SCHEMA, judged=True)
-    writer = ExampleWriter(Recipe(negatives={"recombined": 0} | negatives), form, TOKENIZER)
+    writer = ExampleWriter(Recipe(negatives={"recombined": 0}, **settings), form, TOKENIZER)
     return writer.of_epoch(writer.gold(writer.plain([sentence], [form.orders]), [mistakes]), epoch)
 
 
@@ -78,7 +78,7 @@ def test_right_and_wrong_verdicts_weigh_alike(template):
 def test_each_epoch_draws_its_own_verdicts(template, rights):
     both, drawn = Sentence(View.of("Good soup but rude"), [SOUP, RUDE]), set()
     for epoch in range(20):
-        [example] = examples_for(template, both, WRONG, epoch, per_epoch=1)
+        [example] = examples_for(template, both, WRONG, epoch, verdicts_per_epoch=1)
         asked = [target for target in example.targets if target.verdict]
         assert sorted(target.verdict[0] for target in asked) == [False] + [True] * rights
         drawn |= {tuple(target.tokens) for target in asked}
@@ -161,7 +161,8 @@ def test_a_trained_judge_tells_its_labels_from_their_rivals(flags, tmp_path):
     write_records(tmp_path / "dev.jsonl", records)
     write_records(tmp_path / "train.jsonl", records * 30)
     (mine := tmp_path / "mine.toml").write_text(
-        'template = "paraphrase"\ntrain_embeddings = true\nnegatives = { mining_epochs = 1, per_epoch = 2 }'
+        'template = "paraphrase"\ntrain_embeddings = true\n'
+        "negatives.mining_epochs = 1\nverdicts_per_epoch = 2"
     )
     run(flags("model", mine, "--verdict", "--beams", 4, "--lr", 0.01, "--batch-size", 2, "--epochs", 5))
     system = Extractor.from_pretrained(tmp_path / "model")._system

@@ -164,8 +164,8 @@ def test_a_checkpoint_of_0_3_1_resumes_to_its_weights(released):
     arguments = ["train", released / "recipe.toml", "--base", released / "base", *data]
     arguments += ["--out", released / "stopped", "--resume"]
     recipe = (released / "recipe.toml").read_text()
-    (released / "recipe.toml").write_text(f'{recipe}softmax = "batch"')
-    assert "differs from this one in: softmax." in refusal(arguments)
+    (released / "recipe.toml").write_text(f"{recipe}max_unlabelled = 5")
+    assert "differs from this one in: max_unlabelled." in refusal(arguments)
     (released / "recipe.toml").write_text(recipe)
     assert "Epoch 1/2" not in run(arguments)
     torch.testing.assert_close(
