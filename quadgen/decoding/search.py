@@ -88,7 +88,7 @@ def greedy_search(state: State, past: Past, start_token: int) -> Search:
 
 
 def path_search(state: State, past: Past, start_token: int, beams: int) -> Search:
-    """One n-best list of targets that hold a quad each. They are not rivals, so none is negligible."""
+    """One n-best list of targets that hold a quad each. They are not all rivals, so none is dropped."""
     found = yield from _search_quad(_beam(state, past, start_token), beams, math.inf)
     return [[beam.hypothesis for beam in found]]
 

@@ -8,7 +8,7 @@ from operator import itemgetter
 
 from numpy import logaddexp
 
-from quadgen.decoding.search import Hypothesis, NBest, normalised
+from quadgen.decoding.search import NEGLIGIBLE, Hypothesis, NBest, normalised
 from quadgen.targets.sentences import IndexedQuad
 from quadgen.text import Run
 
@@ -103,7 +103,7 @@ def accepted_paths(
 ) -> Scored:
     """The quads whose verdict gives "keep" over `min_share`, scored by that, the likeliest kept path first.
 
-    By default the likelier verdict stands, as in the paper.
+    By default the likelier verdict stands, as in the paper. It cannot save a path of negligible probability.
     """
     shares: Scored = {}
     kept_log_probs: dict[IndexedQuad, float] = {}
@@ -113,7 +113,8 @@ def accepted_paths(
             shares.setdefault(found.placed, math.exp(keep - logaddexp(keep, drop)))
             kept_log_probs.setdefault(found.placed, hypothesis.log_prob - taken + keep)
     ranked = sorted(shares, key=kept_log_probs.__getitem__, reverse=True)
-    return {quad: shares[quad] for quad in ranked if shares[quad] > (min_share or 0.5)}
+    floor = max(kept_log_probs.values(), default=0.0) + math.log(NEGLIGIBLE)
+    return {q: shares[q] for q in ranked if shares[q] > (min_share or 0.5) and kept_log_probs[q] >= floor}
 
 
 def _verdict(path: Hypothesis, tokens: Sequence[int]) -> list[float]:
@@ -133,19 +134,21 @@ def by_paths(
 
 
 def without_overlaps(quads: Scored) -> Scored:
-    """Drop a quad if an earlier one has its category, one of its spans, and the other one overlapping."""
     kept: Scored = {}
     for quad, score in quads.items():
-        if not any(
-            quad.category == other.category
-            and (
-                (quad.opinion == other.opinion and _overlap(quad.aspect, other.aspect))
-                or (quad.aspect == other.aspect and _overlap(quad.opinion, other.opinion))
-            )
-            for other in kept
-        ):
+        if not any(_are_rivals(quad, other) for other in kept):
             kept[quad] = score
     return kept
+
+
+def _are_rivals(a: IndexedQuad, b: IndexedQuad) -> bool:
+    """The same opinion words on the same aspect, or else one category, one span and the other overlapping."""
+    if a.opinion and _spans(a) == _spans(b):
+        return True
+    return a.category == b.category and (
+        (a.opinion == b.opinion and _overlap(a.aspect, b.aspect))
+        or (a.aspect == b.aspect and _overlap(a.opinion, b.opinion))
+    )
 
 
 def _overlap(a: Run | None, b: Run | None) -> bool:

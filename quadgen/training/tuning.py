@@ -18,7 +18,7 @@ _CALIBRATED_BEAMS = (1, 2, 4)
 _MIN_QUADS_TO_FIT = 50
 # Under a half, two rival readings of one opinion could both be kept.
 _BEAM_SHARES = (0.5, 0.6, 0.7, 0.8, 0.9)
-# Most training paths are wrong, so until a model can tell them apart it gives every path under a half.
+# A half is the paper's, and wins a tie. A briefly trained model may reject too many paths at it.
 _VERDICT_SHARES = (0.5, 0.4, 0.3, 0.2, 0.1)
 
 

@@ -115,6 +115,16 @@ def test_of_two_overlapping_paths_the_likelier_to_be_kept_stays():
     assert selection.by_paths(paths, VERDICTS, 0.1) == pytest.approx({longer: 0.4})  # 0.2 against 0.1
 
 
+def test_a_verdict_cannot_save_a_negligible_path():
+    paths = [path(p, quad, "keep", keep=0.9, drop=0.1) for p, quad in ((0.8, A), (0.02, B), (0.01, C))]
+    assert list(selection.by_paths(paths, VERDICTS)) == [A, B]
+
+
+def test_an_aspect_with_no_opinion_words_may_have_two_categories():
+    quads = dict.fromkeys((A._replace(opinion=None, category=name) for name in ("food", "price")), 0.9)
+    assert selection.without_overlaps(quads) == quads
+
+
 def test_going_on_with_a_span_is_no_verdict():
     paths = [path(0.1, A, "drop", word=0.8, drop=0.15, keep=0.05)]
     assert selection.accepted_paths(paths, VERDICTS, 0.1) == pytest.approx({A: 0.25})
@@ -126,6 +136,7 @@ def test_going_on_with_a_span_is_no_verdict():
         ({"aspect": (0, 2)}, False),
         ({"opinion": (8, 10)}, False),
         ({"sentiment": "negative"}, False),
+        ({"category": "drinks"}, False),
         ({"aspect": (0, 2), "category": "drinks"}, True),
         ({"aspect": (0, 2), "opinion": (8, 10)}, True),
         ({"aspect": (1, 2)}, True),
