@@ -29,7 +29,7 @@ from recipes.builtin import labelled, raw, sentences
 from recipes.encoder.domains import name_of
 
 LOOSE = Basis(labelled.TRIPLET).loosened()
-SHORT_WORDS, STARRED_REVIEWS, TIMED_REVIEWS = range(3, 31), 150, 1000
+SHORT_WORDS, STARRED_REVIEWS, TIMED_REVIEWS = range(3, 31), 150, (1, 1000, 3000)
 
 
 class Runner:
@@ -174,16 +174,12 @@ def confidence(runner, _):
 
 
 def speed(runner, data):
-    reviews = random.Random(1).sample(
-        [r for r in raw.reviews(data / "raw") if raw.is_held_out(r)], TIMED_REVIEWS
-    )
-    for count in (
-        1,
-        TIMED_REVIEWS,
-    ):
+    held_out = [r for r in raw.reviews(data / "raw") if raw.is_held_out(r)]
+    for count in TIMED_REVIEWS:
+        reviews = random.Random(1).sample(held_out, count)
         (runner.out / "speed.jsonl").unlink(missing_ok=True)
         started = time.perf_counter()
-        runner.predict("speed", reviews[:count])
+        runner.predict("speed", reviews)
         seconds = time.perf_counter() - started
         print(f"{count:,} reviews: {seconds:.1f} s, {count / seconds:.1f} a second")
 
