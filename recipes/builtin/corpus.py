@@ -25,9 +25,10 @@ _FIRST_PASS |= {"oats/food": 700, "oats/hotels": 400}
 _SILENT_FROM_A_DMASTE_DOMAIN = 550
 _DEV_FROM_A_SET = 15
 _LISTS, _PROS_AND_CONS = 250, 80
-_PASSES = ["dev", "first", "second", "third", "fourth", "fifth", "fast", "faster", "fastest"]
+_PASSES = ["dev", "first", "second", "third", "fourth", "fifth", "fast", "faster", "fastest", "lists"]
 _REPLAYED, _OWN_REPLAYED, _FIFTH_REPLAYED = 4000, 3200, 4200
 _FASTER_REPLAYED, _FASTEST_REPLAYED, _MISSPELLED = 13_000, 3000, 350
+_LAST_LISTS, _LAST_REPLAYED = 900, 3000
 _STARRED = {"negative": 2200, "positive": 600}
 _TAUGHT_SENTENCES = {"taught": 62_000, "retaught": 41_000, "taught-last": 22_000}
 # Longer sentences take too long to label.
@@ -136,6 +137,10 @@ def of_pass(name: str, data: Path, model: Path) -> list[Review]:
         case "fastest":
             replayed = sample(rehearsal(data, name), _FASTEST_REPLAYED, name)
             return of_pass("third", data, model) + hard_kinds(data, name) + replayed
+        case "lists":
+            lists = sentences.lists(unseen(sentences.written()) + public(data), _LAST_LISTS, "more")
+            replayed = sample(of_pass("third", data, model), _LAST_REPLAYED, name)
+            return own(data, name) + lists + hard_kinds(data, name) + replayed
         case _:
             return own(data, "fast") + own(data, "again") + public(data)
 
