@@ -36,7 +36,7 @@ def training_precision(
         raise QuadgenError("This GPU has no bf16. Use --precision auto, which trains in fp32 on it.")
     if asked != "auto":
         return asked
-    return "bf16" if has_bf16(device) else "int8" if suits_int8 else "fp32"
+    return "int8" if suits_int8 else "bf16" if has_bf16(device) else "fp32"
 
 
 def start_accelerator(precision: str, out: Path, trackers: Sequence[str]) -> Accelerator:
@@ -45,10 +45,12 @@ def start_accelerator(precision: str, out: Path, trackers: Sequence[str]) -> Acc
         raise QuadgenError(
             f"The tracker {missing[0]} is not installed. Installed: {', '.join(available) or 'none'}."
         )
+    # int8 covers the frozen products. Attention and the adapter are twice as quick in bf16 as in fp32.
+    is_mixed = precision == "bf16" or (precision == "int8" and has_bf16(torch.device("cpu")))
     AcceleratorState._reset_state()  # or an earlier run in this process would fix the precision
     accelerator = Accelerator(
         cpu=_on_cpu(),
-        mixed_precision="bf16" if precision == "bf16" else "no",
+        mixed_precision="bf16" if is_mixed else "no",
         log_with=list(trackers) or None,
         project_dir=str(out),
     )

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from quadgen.models import pretrained
@@ -44,21 +45,29 @@ class Lora:
 
     def merge(self) -> None:
         """Add the layers into the model's own weights, and take them out."""
-        for layer in pretrained.merged(self._adapted).modules():
-            if isinstance(layer, nn.Linear):
-                vars(layer).pop("forward", None)  # the copies are of the weights before the merge
+        pretrained.merged(self._adapted)
 
 
 def _convert_frozen(model: nn.Module, precision: str) -> None:
     """Multiply by copies of the frozen weights, made once. The adapter stays in fp32."""
-    for name, layer in model.named_modules():
+    for layer in model.modules():
+        base = getattr(layer, "base_layer", None)
         # A GPU casts quickly, and has little memory for copies.
-        if not name.endswith(".base_layer") or layer.weight.device.type != "cpu":
+        if base is None or base.weight.device.type != "cpu" or precision == "fp32":
             continue
         if precision == "bf16":
-            layer.forward = partial(nn.functional.linear, weight=layer.weight.bfloat16(), bias=layer.bias)
-        elif precision == "int8":
-            layer.forward = int8_product(layer.weight, layer.bias)
+            frozen: Linear = partial(F.linear, weight=base.weight.bfloat16(), bias=base.bias)
+        else:
+            frozen = int8_product(base.weight, base.bias)
+        adapter: Any = layer
+        layer.forward = partial(_adapted, frozen, adapter.lora_A["default"], adapter.lora_B["default"])
+
+
+def _adapted(frozen: Linear, down: Linear, up: nn.Linear, x: Tensor) -> Tensor:
+    """PEFT's layer without its passes to scale by 1 and to add, which took a tenth of a step."""
+    rows = x.flatten(0, -2)
+    result = frozen(rows)
+    return result.addmm_(down(rows).to(result.dtype), up.weight.T.to(result.dtype)).view(*x.shape[:-1], -1)
 
 
 def int8_product(weight: Tensor, bias: Tensor | None = None) -> Linear:
@@ -80,5 +89,5 @@ class _FrozenProduct(torch.autograd.Function):
 
 
 def _product(layer: Linear, x: Tensor) -> Tensor:
-    # PEFT adds to the result in place, which autograd forbids for a view.
+    # The adapter is added in place, which autograd forbids for a view.
     return layer(x.flatten(0, -2)).unflatten(0, x.shape[:-1]).detach()

@@ -31,3 +31,10 @@ def test_ranks_wait_hours_for_the_first(monkeypatch):
     with pytest.raises(InterruptedError) as joined:
         devices.join_processes()
     assert joined.value.args[0] > timedelta(hours=1)
+
+
+def test_lora_on_a_cpu_with_both_prefers_int8_to_bf16(monkeypatch):
+    monkeypatch.setattr(devices, "has_bf16", lambda device: True)
+    monkeypatch.setattr(devices, "has_int8", lambda device: True)
+    chosen = [devices.training_precision("auto", torch.device("cpu"), is_lora=lora) for lora in (True, False)]
+    assert chosen == ["int8", "bf16"]

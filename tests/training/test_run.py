@@ -273,10 +273,9 @@ def test_two_real_ranks_train_to_the_same_weights_as_one(flags, tmp_path):
 
 
 def test_accumulation_changes_nothing(flags, tmp_path):
-    run(flags("one"))
-    run(flags("three", "--accumulate", 3, "--gradient-checkpointing"))
-    # AdamW magnifies the rounding of a gradient near zero. One step moves a weight by up to 1e-3.
-    torch.testing.assert_close(weights(tmp_path / "three"), weights(tmp_path / "one"), atol=2e-4, rtol=0)
+    run(flags("one", "paraphrase"))
+    run(flags("three", "paraphrase", "--accumulate", 3, "--gradient-checkpointing"))
+    torch.testing.assert_close(weights(tmp_path / "three"), weights(tmp_path / "one"), atol=5e-5, rtol=0)
 
 
 def test_a_nan_loss_stops_the_run(flags, tmp_path):
