@@ -4,6 +4,7 @@ It runs on plain tensors, since importing transformers would double the start-up
 """
 
 import json
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple, Self
@@ -85,30 +86,34 @@ class PhraseEncoder:
         return F.normalize(vectors)
 
     def _states(self, texts: list[list[int]], width: int) -> Tensor:
-        """[texts, width, hidden]. Only attention sees the padding."""
+        """[texts, width, hidden], for texts sorted by length. They are padded only at the end."""
         real = torch.arange(width) < torch.tensor([len(ids) for ids in texts])[:, None]
         places, padded = real.flatten().nonzero()[:, 0], real.flatten().cumsum(0) - 1
         x = self._tensors["embeddings.word_embeddings.weight"][[token for ids in texts for token in ids]]
         x += self._tensors["embeddings.position_embeddings.weight"][places % width]
         x = self._norm("embeddings", x + self._tensors["embeddings.token_type_embeddings.weight"][0])
-        heads = (len(texts), width, self._config["num_attention_heads"], -1)
+        lengths = Counter(map(len, texts))
         for number in range(self._config["num_hidden_layers"]):
             layer = f"encoder.layer.{number}"
-            query, key, value = (
-                self._linear(f"{layer}.attention.self.{name}", x)
-                .index_select(0, padded)
-                .view(heads)
-                .transpose(1, 2)
-                for name in ("query", "key", "value")
-            )
-            mixed = F.scaled_dot_product_attention(query, key, value, real[:, None, None])
-            mixed = mixed.transpose(1, 2).reshape(len(padded), -1).index_select(0, places)
+            parts = [self._linear(f"{layer}.attention.self.{name}", x) for name in ("query", "key", "value")]
+            mixed = self._attend(parts, lengths)
             x = self._norm(
                 f"{layer}.attention.output", x + self._linear(f"{layer}.attention.output.dense", mixed)
             )
             hidden = F.gelu(self._linear(f"{layer}.intermediate.dense", x))
             x = self._norm(f"{layer}.output", x + self._linear(f"{layer}.output.dense", hidden))
         return x.index_select(0, padded).view(len(texts), width, -1)
+
+    def _attend(self, parts: list[Tensor], lengths: Counter[int]) -> Tensor:
+        """Texts of one length go together and need no mask, which is slow on such short rows."""
+        sizes = [length * count for length, count in lengths.items()]
+        mixed = []
+        for (length, count), *group in zip(lengths.items(), *(x.split(sizes) for x in parts), strict=True):
+            heads = (count, length, self._config["num_attention_heads"], -1)
+            query, key, value = (x.view(heads).transpose(1, 2) for x in group)
+            result = F.scaled_dot_product_attention(query, key, value)
+            mixed.append(result.transpose(1, 2).reshape(count * length, -1))
+        return torch.cat(mixed)
 
     def _linear(self, name: str, x: Tensor) -> Tensor:
         return self._products[name](x).add_(self._tensors[f"{name}.bias"])
