@@ -63,9 +63,10 @@ def by_beam_share(
             continue  # what looked like the quad's end was a part of its last span, so a later list has it
         bonuses = [sum(log_odds[quad] for quad in quads) if log_odds else 0.0 for quads in contents]
         weights = normalised([h.log_prob + bonus for h, bonus in zip(n_best, bonuses, strict=True)])
+        best = contents[0]
         # Stopping, or saying "no opinion", stays the search's own choice. Only the threshold overrules it.
-        rivals = [(w, quads) for w, quads in zip(weights, contents, strict=True) if quads]
-        best = max(rivals, key=itemgetter(0))[1] if log_odds and contents[0] else contents[0]
+        if log_odds and best:
+            _, best = max(compress(zip(weights, contents, strict=True), contents), key=itemgetter(0))
         for quad in dict.fromkeys(chain.from_iterable(contents)):
             share = sum(compress(weights, (quad in quads for quads in contents)))
             is_kept = min_share is not None and share > min_share

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
-from pydantic import AliasChoices, Field, PositiveInt, ValidationError
+from pydantic import Field, PositiveInt, ValidationError
 
 from quadgen.errors import QuadgenError, damaged, invalid
 from quadgen.models import hub
@@ -80,7 +80,7 @@ class Settings(_Stored):
     # For a T5 that writes no categories: each domain's names and descriptions, and the `general` ones.
     category_lists: dict[str, dict[str, str]] = Field(default_factory=dict)
     # For the built-in models. A user's labels may mark spans in the very ways that this mends.
-    tidy_spans: bool = Field(default=False, validation_alias=AliasChoices("tidy_spans", "complete_negations"))
+    tidy_spans: bool = False
     # By number of beams. A sentiment with enough dev quads has its own.
     calibrations: dict[int, Calibration] = Field(default_factory=dict)
     sentiment_calibrations: dict[int, dict[str, Calibration]] = Field(default_factory=dict)

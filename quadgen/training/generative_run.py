@@ -1,11 +1,9 @@
 """Training a T5 on a template's targets: orders, negatives, the phases and the model folder."""
 
 import logging
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +31,7 @@ from quadgen.training.data import Corpus, fit_format
 from quadgen.training.devices import described, in_shares
 from quadgen.training.examples import ExampleWriter
 from quadgen.training.loop import Phase, Progress, fit
-from quadgen.training.methods import orders, verdicts
+from quadgen.training.methods import orders, self_training, verdicts
 from quadgen.training.methods.self_training import Unlabelled
 from quadgen.training.recipe import Recipe
 from quadgen.training.task import Example, Generation
@@ -219,17 +217,14 @@ class GenerativeRun:
         return mined
 
     def _self_train(self, raw: Unlabelled, gold: list[Example], first: Phase, before: Progress) -> None:
-        """Go on for half as many epochs. Each has all the gold, and its own share of the model's labels."""
+        """Each further epoch has all the gold, and its own share of the model's labels."""
         labels = raw.labelled_by(self._labeller(), self.accelerator, self.workspace)
         sentences = raw.trusted(labels, self.corpus.sentences)
         if not sentences:
             logger.warning("The model trusts none of its labels for the raw sentences, so it stays as it is.")
             return
-        own = self._writer.self_labelled(sentences)
-        phase = replace(first, name="self-training", epochs=math.ceil(first.epochs / 2))
-        # Every epoch must be as long as the first, so the last may begin the list again.
-        size = math.ceil(len(own) / phase.epochs)
-        shares = [list(islice(cycle(own), n * size, (n + 1) * size)) for n in range(phase.epochs)]
+        phase = self_training.phase_after(first)
+        shares = self_training.shares(self._writer.self_labelled(sentences), phase.epochs)
         logger.info("Training again, with %d of the %d raw sentences added.", len(sentences), len(labels))
         self._task.epochs = lambda epoch: self._writer.of_epoch(gold + shares[epoch], first.epochs + epoch)
         after = fit(self._task, phase, self.accelerator, self.workspace).best

@@ -3,9 +3,11 @@
 import hashlib
 import json
 import logging
+import math
 import random
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import cycle, islice
 from typing import Any, Self
 
 from accelerate import Accelerator
@@ -18,6 +20,8 @@ from quadgen.targets.sentences import IndexedQuad, Sentence, labelled_sentences
 from quadgen.text import Segments, View, letters
 from quadgen.training.data import Corpus
 from quadgen.training.devices import in_shares
+from quadgen.training.loop import Phase
+from quadgen.training.task import Example
 from quadgen.training.workspace import Workspace
 
 logger = logging.getLogger(__name__)
@@ -25,6 +29,8 @@ logger = logging.getLogger(__name__)
 _CHECKPOINT = "labels"
 _SENTENCES_A_CHECKPOINT = 500  # for each process
 _TRUSTED_SHARE = 0.5  # of the sentences that get a quad
+# Of the first learning rate. The whole of it undoes what the first phase settled on.
+_RATE_SHARE = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -84,6 +90,17 @@ class Unlabelled:
         kept += [pair for pair in pairs if not pair[1]][: len(kept) * silent // (len(gold) - silent)]
         # Gold labels mostly follow the text, and a template may write them in the order given.
         return [Sentence(view, sorted(quads, key=lambda quad: sorted(quad.runs))) for view, quads in kept]
+
+
+def phase_after(first: Phase) -> Phase:
+    """Half as many epochs, at a lower rate."""
+    return replace(first, name="self-training", epochs=math.ceil(first.epochs / 2), lr=first.lr * _RATE_SHARE)
+
+
+def shares(examples: Sequence[Example], epochs: int) -> list[list[Example]]:
+    """Every epoch must be as long as the first, so the last may begin the list again."""
+    size = math.ceil(len(examples) / epochs)
+    return [list(islice(cycle(examples), n * size, (n + 1) * size)) for n in range(epochs)]
 
 
 def _key(view: View) -> str:
