@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 
 from quadgen.formats import read_labelled
@@ -59,8 +60,10 @@ def training_examples(domain: str, data: Path) -> list[Example]:
     if domain == "general":
         return examples(domain, unseen(sentences.written() + labels.raw_sentences(data)))
     if domain in WRITTEN:
-        reviews = (
-            review for path in sorted(_HERE.glob("written/*.txt")) for review in sentences.read(path, {})
-        )
-        return examples(domain, (review for review in reviews if review.fields["kind"] == domain))
+        return examples(domain, (review for review in _written() if review.fields["kind"] == domain))
     return examples(domain, unseen(review for name in SETS[domain] for review in read_labelled(name)))
+
+
+@cache
+def _written() -> list[Review]:
+    return [review for path in sorted(_HERE.glob("written/*.txt")) for review in sentences.read(path, {})]

@@ -25,7 +25,7 @@ from recipes.encoder import domains
 _RANK, _RATE, _BATCH, _TEMPERATURE = 16, 1.5e-3, 24, 0.05
 _WARM_UP_STEPS = 20
 # The shares of the steps. The built-in models use the general list by default.
-_GENERAL_SHARE, _PUBLIC_SHARE, _WRITTEN_SHARE = 0.2, 0.4, 0.4
+_GENERAL_SHARE, _PUBLIC_SHARE, _WRITTEN_SHARE = 0.2, 0.3, 0.5
 # How often a list loses some of its names, whose quads are then `other`, and how many it loses.
 _SHORTENED_LISTS, _LOST_NAMES = 0.4, 0.25
 
@@ -53,7 +53,7 @@ def loss(model: PhraseEncoder, domain: str, batch: list[domains.Example], chance
 @click.argument("folder", metavar="DATA", type=Path)
 @click.argument("out", type=Path)
 @click.option("--without", multiple=True, type=click.Choice(list(domains.SETS)))
-@click.option("--steps", default=1100, show_default=True)
+@click.option("--steps", default=1500, show_default=True)
 def main(folder: Path, out: Path, without: tuple[str, ...], steps: int) -> None:
     torch.manual_seed(0)
     chance = random.Random(0)
