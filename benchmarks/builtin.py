@@ -22,14 +22,17 @@ from benchmarks.accuracy import calibration_error
 from quadgen.formats import read_labelled
 from quadgen.languages import is_foreign
 from quadgen.matching import Basis
+from quadgen.models.options import category_list
 from quadgen.quads import Review
 from quadgen.scoring import score
 from quadgen.text import letters
-from recipes.builtin import labelled, raw, sentences
-from recipes.encoder.domains import name_of
+from quadgen.topics import encoder
+from quadgen.topics.categories import excerpt, nearest
+from recipes.builtin import labelled, labels, raw, sentences
+from recipes.encoder import domains
 
 LOOSE = Basis(labelled.TRIPLET).loosened()
-SHORT_WORDS, STARRED_REVIEWS, TIMED_REVIEWS = range(3, 31), 150, (1, 1000, 3000)
+SHORT_WORDS, STARRED_REVIEWS, TIMED_REVIEWS = range(3, 31), 400, (1, 1000, 3000)
 
 
 class Runner:
@@ -87,7 +90,7 @@ def memd(runner, _):
     rows = []
     for domain in (name.partition("/")[2] for name in labelled.MEMD):
         gold = [
-            replace(r, quads=[replace(q, category=name_of(domain, q.category)) for q in r.quads])
+            replace(r, quads=[replace(q, category=domains.name_of(domain, q.category)) for q in r.quads])
             for r in read_labelled(f"memd/{domain}/test")[::3]
         ]
         found = runner.predict(domain, gold, "--domain", domain, "--no-split")
@@ -165,6 +168,24 @@ def checks(runner, data):
             print(f"  {kind}:", share(passed for each, passed in results if each == kind))
 
 
+def real_sentences(runner, data):
+    gold = labelled.as_triplets(labels.held_out(data, "test"))
+    found = runner.predict("real", gold, "--no-split")
+    pairs = list(zip(gold, found, strict=True))
+    print(f"Real sentences: loose F1 {score(gold, found, LOOSE).f1:.1f}")
+    for name, has_opinion in (("no opinion", False), ("an opinion", True)):
+        print(
+            f"  Quads, with {name}:", share(bool(f.quads) for g, f in pairs if bool(g.quads) == has_opinion)
+        )
+    complaints = [f for g, f in pairs if labelled.has_complaint(g)]
+    print("  Complaints caught:", share(map(labelled.has_complaint, complaints)))
+    examples = domains.examples("general", labels.held_out(data, "test"))
+    general = category_list(domains.BUILT_IN["general"])
+    names = nearest([excerpt(quad) for quad, _ in examples], general, encoder.load())
+    is_right = (name == gold for name, (_, gold) in zip(names, examples, strict=True))
+    print("  Labelled quads given their category:", share(is_right))
+
+
 def confidence(runner, _):
     gold = labelled.scored_sentences("test")
     found = runner.predict("confidence", gold, "--no-split")
@@ -184,7 +205,9 @@ def speed(runner, data):
         print(f"{count:,} reviews: {seconds:.1f} s, {count / seconds:.1f} a second")
 
 
-PARTS = {part.__name__: part for part in (unseen_products, stars, checks, confidence, memd, speed)}
+PARTS = {
+    part.__name__: part for part in (unseen_products, stars, real_sentences, checks, confidence, memd, speed)
+}
 
 
 @click.command(help=__doc__)

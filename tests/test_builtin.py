@@ -43,6 +43,13 @@ def test_every_domain_keeps_to_its_categories(model, domain):
     assert [quad.category for quad in review.quads] == ["price"]
 
 
+def test_charging_a_battery_is_not_billing(model):
+    found = model.predict(
+        ["It stopped charging after a week.", "Charging is slow.", "They charged me twice."]
+    )
+    assert [review.quads[0].category == "billing" for review in found] == [False, False, True]
+
+
 def test_it_says_nothing_without_an_opinion_however_that_is_spaced(model):
     assert sentiments(model, "My sister ordered it in March.", "my sister ordered it in march .") == [[], []]
 

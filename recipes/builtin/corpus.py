@@ -25,10 +25,15 @@ _FIRST_PASS |= {"oats/food": 700, "oats/hotels": 400}
 _SILENT_FROM_A_DMASTE_DOMAIN = 550
 _DEV_FROM_A_SET = 15
 _LISTS, _PROS_AND_CONS = 250, 80
-_PASSES = ["dev", "first", "second", "third", "fourth", "fifth", "fast", "faster", "fastest", "lists"]
+_PASSES = ["dev", "first", "second", "third", "fourth", "fifth", "sixth"]
+_PASSES += ["fast", "faster", "fastest", "lists"]
 _REPLAYED, _OWN_REPLAYED, _FIFTH_REPLAYED = 4000, 3200, 4200
 _FASTER_REPLAYED, _FASTEST_REPLAYED, _MISSPELLED = 13_000, 3000, 350
 _LAST_LISTS, _LAST_REPLAYED = 900, 3000
+_SIXTH_OWN, _SIXTH_DMASTE, _SIXTH_REAL = 2600, 6000, 2000
+# How many sentences of each set the sixth pass also learns categories from.
+_WITH_CATEGORIES = dict.fromkeys(MEMD, 700) | {"memd/restaurant": 3500, "memd/laptop": 2000}
+_WITH_CATEGORIES |= {"phones/english": 300, "oats/food": 300, "oats/hotels": 300}
 _STARRED = {"negative": 2200, "positive": 600}
 _TAUGHT_SENTENCES = {"taught": 62_000, "retaught": 41_000, "taught-last": 22_000}
 # Longer sentences take too long to label.
@@ -84,6 +89,19 @@ def hard_kinds(data: Path, seed: str) -> list[Review]:
     return unseen(sentences.written("later") + sentences.misspelled(real + public(data), _MISSPELLED, seed))
 
 
+def corrections(data: Path, seed: str) -> list[Review]:
+    """Twice the sentences on which the fifth model was in doubt, with enough else to keep the balance."""
+    corrected = unseen(labels.real_sentences(data, "doubtful"))
+    dmaste = [review for name in DMASTE for review in of_set(name)]
+    silent = unseen(labelled.semeval_no_opinion(data / "semeval16", "train"))
+    lists = sentences.lists(unseen(sentences.written()) + public(data), _LISTS, "more")
+    replayed = sample(own(data, seed), _SIXTH_OWN, seed) + sample(dmaste, _SIXTH_DMASTE, seed)
+    replayed += sample(unseen(labels.real_sentences(data)), _SIXTH_REAL, seed)
+    for name, count in _WITH_CATEGORIES.items():
+        replayed += labelled.with_worded_categories(sample(unseen(labelled.sentences(name)), count, seed))
+    return 2 * corrected + hard_kinds(data, seed) + silent + lists + replayed
+
+
 def raw_sentences(data: Path, seed: str) -> Iterable[Review]:
     """In a random order, and in English."""
     short = [r for r in raw.training_sentences(data / "raw") if len(r.text.split()) <= _MAX_RAW_WORDS[seed]]
@@ -132,6 +150,8 @@ def of_pass(name: str, data: Path, model: Path) -> list[Review]:
         case "fifth":
             replayed = sample(rehearsal(data, name) + of_pass("third", data, model), _FIFTH_REPLAYED, name)
             return hard_kinds(data, name) + hard_kinds(data, "again") + replayed
+        case "sixth":
+            return corrections(data, name)
         case "faster":
             return hard_kinds(data, name) + sample(rehearsal(data, name), _FASTER_REPLAYED, name)
         case "fastest":

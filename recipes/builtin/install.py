@@ -30,9 +30,14 @@ def main(model: Path, name: str) -> None:
     (folder / WEIGHTS_FILE).chmod(0o644)
     shutil.copyfile(model / "adapter_config.json", folder / "adapter_config.json")
     trained = Settings.read(model)
-    settings = Settings(
-        targets=trained.targets, base_digest=trained.base_digest, languages=("en",), tidy_spans=True
-    )
+    plain = {
+        label: wording
+        for label, wording in trained.targets.sentiments.items()
+        if label in trained.targets.template.sentiments
+    }
+    # A few labelled spans hold an emoji, which is no reason to show T5 all the others.
+    targets = trained.targets.model_copy(update={"sentiments": plain, "sees_emoji": False})
+    settings = Settings(targets=targets, base_digest=trained.base_digest, languages=("en",), tidy_spans=True)
     settings.write(folder)
 
     dev = labelled.scored_sentences("dev")

@@ -15,7 +15,9 @@ from zlib import crc32
 from quadgen.formats import read_labelled
 from quadgen.formats.corpora import registry
 from quadgen.quads import Element, Quad, Review, Span
+from quadgen.targets.format import category_wordings
 from quadgen.targets.sentences import IndexedQuad, place
+from quadgen.targets.template import Template
 from quadgen.text import Run, View, letters
 
 TRIPLET: tuple[Element, ...] = ("aspect", "opinion", "sentiment")
@@ -63,6 +65,21 @@ def as_triplets(reviews: Iterable[Review]) -> list[Review]:
         )
         for r in reviews
     ]
+
+
+def with_worded_categories(reviews: list[Review]) -> list[Review]:
+    """Each sentiment becomes its target's words for category and sentiment, such as "food quality great".
+
+    The built-in models write no category, but a model trained from one must, and starts better if it has
+    seen some. So both kinds of target share a pass, and `install` keeps only the plain sentiments.
+    """
+    template = Template.load("compact")
+    wordings = category_wordings(template, sorted({q.category for r in reviews for q in r.quads}))
+
+    def worded(quad: Quad) -> Quad:
+        return replace(quad, sentiment=f"{wordings[quad.category]} {template.sentiments[quad.sentiment]}")
+
+    return [Review(review.text, list(map(worded, review.quads))) for review in reviews]
 
 
 def converted(review: Review, name: str) -> Iterator[Review]:
