@@ -80,9 +80,14 @@ class Corpus:
         return [*self.own_sentences, *self.added_sentences]
 
     @property
+    def dev_error(self) -> float:
+        """About the standard error of a dev F1, in points."""
+        return 50 / math.sqrt(len(self.dev))
+
+    @property
     def dev_noise(self) -> float:
         """The points of F1 by which a small dev set can favour an epoch by chance: two standard errors."""
-        return 100 / math.sqrt(len(self.dev)) if len(self.dev) < _MIN_TO_RANK_EPOCHS else 0.0
+        return 2 * self.dev_error if len(self.dev) < _MIN_TO_RANK_EPOCHS else 0.0
 
     def with_no_opinion(self) -> Self:
         """Add sentences that hold no opinion, if there are too few to learn from."""

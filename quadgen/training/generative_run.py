@@ -115,6 +115,8 @@ class GenerativeRun:
             self.start.check_base(self._base_digest)
         self._lr = recipe.learning_rate(model.config.d_model)
         phase = Phase.of(recipe, "training", self._lr, self.corpus.dev_noise)
+        if not phase.dev_noise:  # which already favours late epochs
+            phase = replace(phase, early_handicap=self.corpus.dev_error)
         chosen = self._choose_orders(model)
         self._writer = writer = ExampleWriter(recipe, self.target_format, self.tokenizer)
         plain = writer.plain(self.corpus.sentences, chosen)

@@ -67,10 +67,16 @@ class Phase:
     weight_decay: float = 0.0
     # The latest epoch whose dev score is within this of the highest is kept.
     dev_noise: float = 0.0
+    # Taken off the dev scores of the first half, when the rate is high and a lead is mostly luck.
+    early_handicap: float = 0.0
 
     @classmethod
     def of(cls, recipe: Recipe, name: str, lr: float, dev_noise: float) -> Self:
         return cls(name, recipe.epochs, lr, recipe.seed, recipe.accumulate, recipe.weight_decay, dev_noise)
+
+    def standing(self, record: dict[str, Any]) -> float:
+        """An epoch's score for comparing it with the others."""
+        return record["dev_f1"] - self.early_handicap * (2 * record["epoch"] <= self.epochs)
 
 
 @dataclass
@@ -88,7 +94,7 @@ class Progress:
         self.step += 1
         self.recent.append((loss, examples, seconds))
 
-    def close_epoch(self, score: float | None, weights: dict[str, Any], dev_noise: float) -> None:
+    def close_epoch(self, score: float | None, weights: dict[str, Any], phase: Phase) -> None:
         losses, examples, seconds = map(sum, zip(*self.recent, strict=True))
         record = {
             "epoch": len(self.epochs) + 1,
@@ -99,7 +105,7 @@ class Progress:
         }
         self.epochs.append(record)
         self.recent = []
-        if score is None or score >= max(epoch["dev_f1"] for epoch in self.epochs) - dev_noise:
+        if score is None or phase.standing(record) >= max(map(phase.standing, self.epochs)) - phase.dev_noise:
             self.best = record
             self.best_weights = {
                 name: weight.detach().to("cpu", copy=True) for name, weight in weights.items()
@@ -163,7 +169,7 @@ def fit(task: Task[Any], phase: Phase, accelerator: Accelerator, workspace: Work
                 if len(progress.recent) < steps and time.monotonic() - saved_at > CHECKPOINT_SECONDS:
                     save_checkpoint()
             score = task.eval().dev_score() if accelerator.is_main_process else None
-            progress.close_epoch(broadcast_object_list([score])[0], weights, phase.dev_noise)
+            progress.close_epoch(broadcast_object_list([score])[0], weights, phase)
             if accelerator.is_main_process:
                 reporter.after_epoch()
                 workspace.write_metrics(phase.name, progress.epochs)

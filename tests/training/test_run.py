@@ -93,6 +93,8 @@ def test_a_tenth_of_the_texts_is_held_out_with_their_repeats(tmp_path, texts, he
         (100, [10, 30, 29], 2),
         (20, [15, 10, 5], 3),  # so few reviews cannot tell these apart
         (20, [60, 50, 5], 2),
+        (100, [52, 49, 50], 3),
+        (100, [56, 49, 50], 1),
     ],
 )
 def test_the_saved_weights_are_the_best_epochs(flags, tmp_path, monkeypatch, reviews, scores, kept):
