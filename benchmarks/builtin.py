@@ -32,7 +32,7 @@ from recipes.builtin import labelled, labels, raw, sentences
 from recipes.encoder import domains
 
 LOOSE = Basis(labelled.TRIPLET).loosened()
-SHORT_WORDS, STARRED_REVIEWS, TIMED_REVIEWS = range(3, 31), 400, (1, 1000, 3000)
+SHORT_WORDS, STARRED_REVIEWS, TIMED_REVIEWS = range(3, 31), 400, (1, 1000, 3000, 10_000)
 
 
 class Runner:
