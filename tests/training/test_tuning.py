@@ -50,11 +50,11 @@ def test_each_sentiment_is_calibrated_to_its_own_rate_of_loose_matches():
     def review(sentiment, opinion):
         return Review("text", [Quad(None, "food", Span(opinion), sentiment, 0.6)])
 
-    rates = {"positive": 90, "negative": 40}
+    rates = {"positive": 900, "negative": 400}
     gold = [
-        review(name, "very hot" if n < rate else "tiny") for name, rate in rates.items() for n in range(100)
+        review(name, "very hot" if n < rate else "tiny") for name, rate in rates.items() for n in range(1000)
     ]
-    predicted = [review(name, "hot") for name in rates for _ in range(100)]
+    predicted = [review(name, "hot") for name in rates for _ in range(1000)]
     fitted = calibrations(gold, {1: predicted}, Basis.of(gold, predicted))
     settings = settings_for("compact").model_copy(update=fitted)
     found = [settings.calibration(1, name)(0.6) for name in (*rates, "neutral")]
