@@ -48,7 +48,7 @@ class Lora:
         pretrained.merged(self._adapted)
 
 
-def _convert_frozen(model: nn.Module, precision: str) -> None:
+def _convert_frozen(model: Any, precision: str) -> None:
     """Multiply by copies of the frozen weights, made once. The adapter stays in fp32."""
     for layer in model.modules():
         base = getattr(layer, "base_layer", None)
@@ -59,8 +59,7 @@ def _convert_frozen(model: nn.Module, precision: str) -> None:
             frozen: Linear = partial(F.linear, weight=base.weight.bfloat16(), bias=base.bias)
         else:
             frozen = int8_product(base.weight, base.bias)
-        adapter: Any = layer
-        layer.forward = partial(_adapted, frozen, adapter.lora_A["default"], adapter.lora_B["default"])
+        layer.forward = partial(_adapted, frozen, layer.lora_A["default"], layer.lora_B["default"])
 
 
 def _adapted(frozen: Linear, down: Linear, up: nn.Linear, x: Tensor) -> Tensor:
@@ -71,7 +70,7 @@ def _adapted(frozen: Linear, down: Linear, up: nn.Linear, x: Tensor) -> Tensor:
 
 
 def int8_product(weight: Tensor, bias: Tensor | None = None) -> Linear:
-    """A frozen layer that passes gradients back to its input, also in int8."""
+    """A frozen layer for [rows, width] that passes gradients back to its input, also in int8."""
     kernel = int8.best_kernel(many_rows=True)
     both_ways = (int8.Int8Linear(each, kernel) for each in (weight, weight.T))
     return partial(_FrozenProduct.apply, *both_ways, bias)
@@ -81,13 +80,10 @@ class _FrozenProduct(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, forwards: Linear, backwards: Linear, bias: Tensor | None, x: Tensor) -> Tensor:
         context.backwards = backwards
-        return _product(forwards, x) if bias is None else _product(forwards, x).add_(bias)
+        # The adapter is added in place, which autograd forbids for a view.
+        result = forwards(x).detach()
+        return result if bias is None else result.add_(bias)
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[None, None, None, Tensor]:
-        return None, None, None, _product(context.backwards, gradients[0])
-
-
-def _product(layer: Linear, x: Tensor) -> Tensor:
-    # The adapter is added in place, which autograd forbids for a view.
-    return layer(x.flatten(0, -2)).unflatten(0, x.shape[:-1]).detach()
+        return None, None, None, context.backwards(gradients[0])
