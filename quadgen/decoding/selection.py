@@ -143,13 +143,12 @@ def without_overlaps(quads: Scored) -> Scored:
 
 
 def _are_rivals(a: IndexedQuad, b: IndexedQuad) -> bool:
-    """The same opinion words on the same aspect, or else one category, one span and the other overlapping."""
-    if a.opinion and _spans(a) == _spans(b):
-        return True
-    return a.category == b.category and (
-        (a.opinion == b.opinion and _overlap(a.aspect, b.aspect))
-        or (a.aspect == b.aspect and _overlap(a.opinion, b.opinion))
-    )
+    """Whether two paths are readings of one opinion."""
+    if a.opinion and b.opinion:
+        return _overlap(a.opinion, b.opinion) and (
+            not a.aspect or not b.aspect or _overlap(a.aspect, b.aspect)
+        )
+    return a.opinion == b.opinion and a.category == b.category and _overlap(a.aspect, b.aspect)
 
 
 def _overlap(a: Run | None, b: Run | None) -> bool:

@@ -125,6 +125,11 @@ def test_an_aspect_with_no_opinion_words_may_have_two_categories():
     assert selection.without_overlaps(quads) == quads
 
 
+def test_overlapping_aspects_with_no_opinion_words_are_rivals_within_a_category():
+    short, long, implicit = (A._replace(opinion=None, aspect=run) for run in ((0, 1), (0, 2), None))
+    assert list(selection.without_overlaps(dict.fromkeys((short, long, implicit), 0.9))) == [short, implicit]
+
+
 def test_going_on_with_a_span_is_no_verdict():
     paths = [path(0.1, A, "drop", word=0.8, drop=0.15, keep=0.05)]
     assert selection.accepted_paths(paths, VERDICTS, 0.1) == pytest.approx({A: 0.25})
@@ -137,10 +142,13 @@ def test_going_on_with_a_span_is_no_verdict():
         ({"opinion": (8, 10)}, False),
         ({"sentiment": "negative"}, False),
         ({"category": "drinks"}, False),
-        ({"aspect": (0, 2), "category": "drinks"}, True),
-        ({"aspect": (0, 2), "opinion": (8, 10)}, True),
+        ({"aspect": (0, 2), "category": "drinks"}, False),
+        ({"aspect": (0, 2), "opinion": (8, 10)}, False),
+        ({"aspect": None}, False),
+        ({"aspect": None, "opinion": (7, 8)}, True),
         ({"aspect": (1, 2)}, True),
-        ({"aspect": None}, True),
+        ({"opinion": (7, 8)}, True),
+        ({"opinion": None}, True),
     ],
 )
 def test_overlap(change, is_kept):
