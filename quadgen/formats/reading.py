@@ -34,7 +34,7 @@ def read_reviews(source: Any, **options: Any) -> Iterator[Review]:
 
 
 def read_labelled(source: Any, *, split: str = "train", **options: Any) -> list[Review]:
-    """Read labelled files, a benchmark or Hub dataset by its name, or a `datasets.Dataset`.
+    """Read labelled files, a benchmark or Hub dataset by its name, a `datasets.Dataset` or `Review` objects.
 
     `split` chooses among a dataset's splits where the name does not. The other options are those of
     `read_reviews`. A review that is not labelled, or was skipped, has `quads=None`.
@@ -52,6 +52,14 @@ def iter_any(source: Any, **options: Any) -> Iterator[Review]:
     return _numbered(_read(source, ReadOptions("optional", "train", **options)))
 
 
+def name_of(source: Any) -> str:
+    """What a message calls a source. An object's own text would be all of its reviews."""
+    parts = source if isinstance(source, list | tuple) else [source]
+    if all(isinstance(part, str | Path) for part in parts):
+        return ", ".join(map(str, parts))
+    return f"The {type(source).__name__} given"
+
+
 def _numbered(reviews: Iterable[Review]) -> Iterator[Review]:
     for row, review in enumerate(reviews):
         yield replace(review, row=row) if review.row is None else review
@@ -60,6 +68,8 @@ def _numbered(reviews: Iterable[Review]) -> Iterator[Review]:
 def _read(source: Any, options: ReadOptions) -> Iterator[Review]:
     if isinstance(source, list | tuple):
         return _read(source[0], options) if len(source) == 1 else _several(source, options)
+    if isinstance(source, Review):
+        return iter([source])
     if not isinstance(source, str | Path):
         return reviews_of(hub_dataset.rows(source, options.split, "the dataset"), "the dataset", options)
     path, name = Path(source), Path(source).as_posix()

@@ -173,6 +173,10 @@ class State(NamedTuple):
         return is_circling or self.limits.are_reached(quads)
 
 
+def first_difference(a: Sequence[Token], b: Sequence[Token]) -> int:
+    return next(place for place, (ours, theirs) in enumerate(zip(a, b, strict=False)) if ours != theirs)
+
+
 class Grammar(Generic[Token]):
     """Built once for a format. `spell` gives a word's tokens, and `end` is the token that ends a target."""
 
@@ -197,7 +201,8 @@ class Grammar(Generic[Token]):
             keep, drop = ([*self._tokens(word), *ending] for word in (verdict.keep, verdict.drop))
             if keep == drop:
                 raise QuadgenError(f"The verdicts {verdict.keep} and {verdict.drop} read alike. Reword one.")
-            self.verdict_tokens = next(pair for pair in zip(keep, drop, strict=False) if pair[0] != pair[1])
+            place = first_difference(keep, drop)
+            self.verdict_tokens = keep[place], drop[place]
 
     def start(self, source: Sequence[str], orders: Iterable[str] | None = None) -> State:
         """The state before the first token, for a sentence's words as the model reads them."""

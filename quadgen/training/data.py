@@ -13,6 +13,7 @@ from typing import Any, Self
 from quadgen import resources
 from quadgen.errors import QuadgenError
 from quadgen.formats import read_labelled, to_record
+from quadgen.formats.reading import name_of
 from quadgen.languages import main_languages
 from quadgen.quads import PAIR_ELEMENTS, Review, Schema, label_key
 from quadgen.targets.format import TargetFormat, check_has_quads, has_emoji, is_lowercase
@@ -44,19 +45,20 @@ class Corpus:
 
     @classmethod
     def read(cls, train: Any, dev: Any = None, *, split: bool = True, **reading: Any) -> Self:
+        train_name, dev_name = name_of(train), name_of(dev)
         reviews = read_labelled(train, split="train", **reading)
         labelled = _labelled(reviews)
         if not any(review.labels for review in labelled):
-            raise QuadgenError(f"{train} has no quads to learn from. Give --train a labelled file.")
+            raise QuadgenError(f"{train_name} has no quads to learn from. Give --train a labelled file.")
         schema = Schema.of_any(labelled)
         if dev is not None:
             held = _labelled(read_labelled(dev, split="dev", **reading))
             if not any(review.labels for review in held):
-                raise QuadgenError(f"{dev} has no quads to score against. Give --dev a labelled file.")
+                raise QuadgenError(f"{dev_name} has no quads to score against. Give --dev a labelled file.")
             # Differing elements are refused now, and not after the first epoch.
             if (scored := Schema.of_any(held).elements) != schema.elements:
                 raise QuadgenError(
-                    f"{dev} has {', '.join(scored)}, but {train} has {', '.join(schema.elements)}. "
+                    f"{dev_name} has {', '.join(scored)}, but --train has {', '.join(schema.elements)}. "
                     "Give both the same elements, with null for an implicit aspect or opinion."
                 )
         else:
@@ -67,7 +69,7 @@ class Corpus:
         sentences = [] if has_pairs else labelled_sentences(reviews, split=split)
         if not has_pairs and not any(sentence.quads for sentence in sentences):
             raise QuadgenError(
-                f"No quad of {train} has its spans in its text. Copy spans from the text exactly."
+                f"{train_name} has no quad whose spans are in its text. Copy spans from the text exactly."
             )
         labels = [(r.text, to_record(r).get("pairs" if has_pairs else "quads")) for r in (*reviews, *held)]
         digest = hashlib.sha256(json.dumps(labels).encode()).hexdigest()

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from quadgen import QuadgenError
 from quadgen.formats import input_files, read_labelled, read_reviews, write_reviews
 from quadgen.text import View
+from tests import tiny
 
 SOUP, WAIT = "The soup was cold, sadly.", "We waited forever; never again."
 CLEAN = f'id,Review,Review Text\n007,5,"{SOUP}"\nNA,1,{WAIT}\n'
@@ -383,3 +384,9 @@ def test_a_well_formed_table_reads_back_as_written(tmp_path_factory, cells, sepa
     with path.open("w", newline="") as file:
         csv.writer(file, delimiter=separator).writerows([("id", "review"), *enumerate(cells)])
     assert texts(path, text_column="review") == cells
+
+
+def test_a_list_of_reviews_is_a_source():
+    labelled = read_labelled(tiny.TRAIN)[:3]
+    assert read_labelled(labelled) == labelled
+    assert [(r.text, r.quads) for r in read_reviews(labelled)] == [(r.text, None) for r in labelled]

@@ -7,7 +7,7 @@ import pytest
 import torch
 from click.testing import CliRunner
 
-from quadgen import Extractor, QuadgenError, resources
+from quadgen import Extractor, QuadgenError, Review, resources
 from quadgen.cli import main
 from quadgen.formats import read_labelled
 from quadgen.models import hub, pretrained
@@ -311,3 +311,8 @@ def test_orders_are_ranked(flags, tmp_path, tiny_base):
     ranking = dict(line.split() for line in result.stdout.splitlines())
     assert len(ranking) == 24
     assert list(ranking.values()) == sorted(ranking.values(), key=float)
+
+
+def test_a_message_about_a_list_of_reviews_does_not_print_them():
+    with pytest.raises(QuadgenError, match=r"^The list given has no quads to learn from"):
+        Corpus.read([Review("We went on Monday.", [])])

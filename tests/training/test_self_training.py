@@ -5,6 +5,7 @@ from quadgen.formats import read_labelled
 from quadgen.targets.sentences import IndexedQuad, Sentence
 from quadgen.text import View
 from quadgen.training import generative_run
+from quadgen.training.loop import Phase
 from quadgen.training.methods import self_training
 from quadgen.training.methods.self_training import Unlabelled
 from quadgen.training.task import Generation
@@ -58,6 +59,11 @@ def test_the_least_doubtful_half_is_trusted_and_silence_stays_as_rare_as_in_the_
     gold = [Sentence(View.of("x"), quads) for quads in ([first], [first], [])]
     kept = Unlabelled(list(map(View.of, labels))).trusted(list(labels.values()), gold)
     assert [(*s.view.words, s.quads) for s in kept] == [("b", [first, second]), ("d", [first]), ("c", [])]
+
+
+def test_self_training_has_half_the_epochs_and_a_third_of_the_rate():
+    phase = self_training.phase_after(Phase("training", epochs=5, lr=0.003, seed=7))
+    assert (phase.epochs, phase.lr, phase.seed) == (3, pytest.approx(0.001), 7)
 
 
 @pytest.mark.usefixtures("sure_labels")

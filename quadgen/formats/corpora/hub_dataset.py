@@ -32,6 +32,12 @@ def load(source: str, split: str) -> tuple[Any, str]:
 
 
 def rows(dataset: Any, split: str, name: str) -> Iterator[Row]:
+    splits = dataset.values() if isinstance(dataset, Mapping) else [dataset]
+    if not all(hasattr(each, "with_format") for each in splits):
+        raise QuadgenError(
+            f"Cannot read reviews from an object of type {type(dataset).__name__}. Give a file, a dataset's "
+            "name, a datasets.Dataset or a list of Review objects."
+        )
     if isinstance(dataset, Mapping):
         present = [each for each in (split, *_DEV_NAMES * (split in _DEV_NAMES)) if each in dataset]
         if not present:

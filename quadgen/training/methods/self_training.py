@@ -15,6 +15,7 @@ from accelerate import Accelerator
 from quadgen.decoding.selection import Scored
 from quadgen.errors import QuadgenError
 from quadgen.formats import read_reviews
+from quadgen.formats.reading import name_of
 from quadgen.quads import Review
 from quadgen.targets.sentences import IndexedQuad, Sentence, labelled_sentences
 from quadgen.text import Segments, View, letters
@@ -51,12 +52,12 @@ class Unlabelled:
                 if (key := _key(view)) not in known:
                     views.setdefault(key, view)
             if len(views) > limit:
-                logger.info("Using %d sentences of %s, drawn at random (max_unlabelled).", limit, source)
+                logger.info("Using %d sentences of the raw reviews, drawn at random (max_unlabelled).", limit)
                 break
         if not views:
             raise QuadgenError(
-                f"{source} has no sentence to learn from: each is in the labelled data already, or is empty "
-                "or in another language. Give --unlabelled a file of other reviews like those."
+                f"{name_of(source)} has no sentence to learn from: each is in the labelled data already, or "
+                "is empty or in another language. Give --unlabelled a file of other reviews like those."
             )
         return cls(list(views.values())[:limit])
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 
 from quadgen.targets.format import TargetFormat
+from quadgen.targets.grammar import first_difference
 from quadgen.targets.sentences import IndexedQuad, Sentence
 from quadgen.targets.tokenizer import WordTokenizer
 from quadgen.text import letters
@@ -55,7 +56,7 @@ def with_verdicts(
         keep: tokenizer.sequence(f"{word} {target_format.template.suffix}".split())
         for keep, word in ((True, verdict.keep), (False, verdict.drop))
     }
-    parting = next(i for i, pair in enumerate(zip(*endings.values(), strict=False)) if pair[0] != pair[1])
+    parting = first_difference(endings[True], endings[False])
 
     def target(words: Sequence[str], keep: bool) -> Target:
         question, ending = tokenizer.words(words), endings[keep]

@@ -23,6 +23,14 @@ def test_a_dataset_of_one_row_a_quad_with_class_labels():
     assert read_labelled(dataset)[0].quads == EXPECTED
 
 
+@pytest.mark.parametrize("source", [7, {"text": "Cold soup."}, [{"text": "Cold soup."}], iter([])])
+def test_any_other_object_is_refused_by_its_kind(source):
+    with pytest.raises(
+        QuadgenError, match=r"Cannot read reviews from an object of type (int|dict|list_iterator)"
+    ):
+        read_labelled(source)
+
+
 def test_a_hub_name_and_its_splits(monkeypatch):
     hub = {"someone/quads": datasets.DatasetDict(train=records("A soup."), validation=records("B soup."))}
     monkeypatch.setattr(datasets, "load_dataset", hub.__getitem__)
